@@ -1,0 +1,9 @@
+# Each directory is one target, and includes only from the lines above its own.
+foreach(directory
+        base
+        policy
+        yaml compile http dns
+        ipc store kernel sandbox
+        cmd/osh cmd/osh-load cmd/oshd cmd/osh-init cmd/osh-proxy)
+    add_subdirectory(${directory})
+endforeach()

@@ -1,0 +1,45 @@
+/* The file decision: the rule with the most specific path wins. */
+#pragma once
+
+#include "policy/policy.h"
+
+enum file_access {
+    FILE_NONE,
+    FILE_READ, /* read, list and execute */
+    FILE_WRITE,
+};
+
+enum file_origin {
+    ORIGIN_POLICY,   /* listed in filesystem_policy */
+    ORIGIN_WORKDIR,  /* include_workdir */
+    ORIGIN_BUILT_IN, /* added by osh; skipped where the host lacks it */
+};
+
+struct file_rule {
+    char *path; /* a normalized host path */
+    enum file_access access;
+    enum file_origin origin;
+};
+
+struct file_rules {
+    struct file_rule *items; /* sorted by path, each path once */
+    size_t count;
+};
+
+/* What a policy's container words mean on this host. */
+struct places {
+    const char *workdir; /* /sandbox */
+    const char *home;    /* ~ */
+    bool has_network;    /* there was a network rule at start, which brings the system paths */
+};
+
+/* Rewrites a leading /sandbox or ~ in a path. */
+char *places_expand(const struct places *places, const char *path);
+
+/* The policy's paths on this host, with the built-in ones. */
+int policy_file_rules(const struct policy *policy, const struct places *places,
+                      struct file_rules *rules, struct error *error);
+void file_rules_clear(struct file_rules *rules);
+
+/* The rule that governs a normalized path with no symlink in it, or NULL, which denies. */
+const struct file_rule *file_rules_find(const struct file_rules *rules, const char *path);

@@ -1,0 +1,32 @@
+/* Reads policy files. Only clients link this: oshd and the proxy take policies as JSON. */
+#pragma once
+
+#include "policy/policy.h"
+
+struct policy_file {
+    json_t *document; /* what policy_from_json takes */
+    struct policy *policy;
+    struct strings warnings; /* each starts with file:line:column */
+};
+
+/* An error starts with file:line:column, where NAME stands for the file. */
+int policy_file_parse(const char *name, const char *text, size_t size, struct policy_file *file,
+                      struct error *error);
+
+/* NAME is a path or, where no such file exists, the name of a policy that ships with osh. */
+int policy_file_read(const char *name, struct policy_file *file, struct error *error);
+
+/* The shipped policy "default", whatever files the current directory holds. */
+int policy_file_default(struct policy_file *file, struct error *error);
+
+void policy_file_clear(struct policy_file *file);
+
+/*
+ * Makes the document's binaries mean the same on this host: expands /sandbox and ~, and adds the
+ * target of each literal path that goes through a symlink, since the kernel knows only that one.
+ * A link in a place that RULES let the sandbox write is not followed.
+ */
+struct places;
+struct file_rules;
+void policy_document_bind(json_t *document, const struct places *places,
+                          const struct file_rules *rules);
