@@ -1,0 +1,40 @@
+# Sourced by every script.
+# shellcheck shell=bash
+set -euo pipefail
+
+top=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
+OSH_BUILD_DIR=$(realpath -m "${OSH_BUILD_DIR:-$top/build}")
+export OSH_BUILD_DIR
+# bpftool, ip and modprobe are in sbin, which Debian leaves out of a user's PATH.
+export PATH=$PATH:/usr/sbin:/sbin
+
+say() {
+    printf '%s: %s\n' "${0##*/}" "$*" >&2
+}
+
+die() {
+    say "$@"
+    exit "${failure_status:-1}"
+}
+
+# Prints the comment at the top of the script.
+usage() {
+    sed -n '2,/^[^#]/{/^# shellcheck/d;s/^# \?//p}' "$0"
+}
+
+# Call with the script's arguments. sudo would otherwise drop the OSH_ variables.
+become_root() {
+    ((EUID == 0)) && return
+    command -v sudo >/dev/null || die "run this as root"
+    local names=("${!OSH_@}")
+    local IFS=,
+    exec sudo --preserve-env="${names[*]}" "$0" "$@"
+}
+
+in_guest() {
+    [[ -n ${OSH_GUEST_KERNEL:-} ]]
+}
+
+apt_get() {
+    DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@" </dev/null >&2
+}

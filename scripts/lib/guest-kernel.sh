@@ -1,0 +1,46 @@
+# Debian's kernels for scripts/vm: downloaded and unpacked into a cache, never installed.
+# shellcheck shell=bash
+
+declare -A kernel_packages=([6.1]=linux-image-cloud-amd64 [6.12]=linux-image-6.12-cloud-amd64)
+
+# The series' package only depends on the one that holds the current image.
+download_kernel() {
+    local image
+    image=$(apt-cache depends "${kernel_packages[$1]}" | awk '/Depends: linux-image/ { print $2 }')
+    [[ -n $image ]] && apt_get -o APT::Sandbox::User=root download "$image"
+}
+
+# Prints the directory that holds boot/ and lib/modules/ for a series.
+fetch_kernel() (
+    set -e
+    local series=$1 cache=${OSH_CACHE_DIR:-/var/cache/osh}
+    mkdir -p "$cache"
+    cd "$cache" || exit
+    exec 9>"linux-$series.lock"
+    flock 9
+    if [[ ! -d linux-$series ]]; then
+        say "downloading Linux $series"
+        rm -rf "linux-$series.partial"
+        mkdir "linux-$series.partial"
+        cd "linux-$series.partial" || exit
+        download_kernel "$series" 2>/dev/null || { apt_get update || true; download_kernel "$series"; }
+        dpkg-deb -x ./*.deb .
+        rm ./*.deb
+        [[ -d lib/modules ]] || ln -s usr/lib lib
+        depmod -b . "$(ls lib/modules)"
+        cd ..
+        mv "linux-$series.partial" "linux-$series"
+    fi
+    echo "$PWD/linux-$series"
+)
+
+# Copies what the guest needs to reach the host's files, numbered in loading order.
+copy_boot_modules() {
+    local kernel=$1 destination=$2 module number=10
+    mkdir -p "$destination"
+    while read -r module; do
+        xz -dcf "$module" >"$destination/$number.ko"
+        number=$((number + 1))
+    done < <(modprobe -C /dev/null -d "$kernel" -S "$(ls "$kernel/lib/modules")" --show-depends \
+        -a virtio_pci virtio_console virtiofs overlay | awk '$1 == "insmod" && !seen[$2]++ { print $2 }')
+}
