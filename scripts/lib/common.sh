@@ -38,3 +38,8 @@ in_guest() {
 apt_get() {
     DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@" </dev/null >&2
 }
+
+# Debian's own Python, whatever comes first on PATH. As root it must leave no bytecode behind.
+exec_python() {
+    PYTHONPATH=$top/selftests/system exec /usr/bin/python3 -Bsu "$@"
+}
