@@ -12,7 +12,8 @@ struct automaton {
     size_t class_count;
     size_t state_count;
     uint16_t *next; /* next[state * class_count + class_of[byte]] */
-    /* State S accepts the patterns accepted[first_accepted[S]] to accepted[first_accepted[S+1]-1]. */
+    /* State S accepts the patterns accepted[first_accepted[S]] to accepted[first_accepted[S+1]-1].
+     */
     uint32_t *first_accepted;
     uint32_t *accepted;
 };

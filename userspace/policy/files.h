@@ -19,6 +19,7 @@ struct file_rule {
     char *path; /* a normalized host path */
     enum file_access access;
     enum file_origin origin;
+    bool is_private; /* the sandbox has its own directory here, and sees nothing of the host's */
 };
 
 struct file_rules {
@@ -43,3 +44,10 @@ void file_rules_clear(struct file_rules *rules);
 
 /* The rule that governs a normalized path with no symlink in it, or NULL, which denies. */
 const struct file_rule *file_rules_find(const struct file_rules *rules, const char *path);
+
+/* Sorts rules whose paths were changed. For each path it keeps one: listed first, then stricter. */
+void file_rules_sort(struct file_rules *rules);
+
+/* The first of the `osh` key's path globs that matches PATH or a directory above it, or NULL. */
+const struct glob *path_globs_find(const struct globs *globs, const struct places *places,
+                                   const char *path);

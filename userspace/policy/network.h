@@ -1,4 +1,5 @@
-/* The network decision. The proxy and `explain` call it, and the kernel's tables are built by it. */
+/* The network decision. The proxy and `explain` call it, and the kernel's tables are built by it.
+ */
 #pragma once
 
 #include "policy/policy.h"
@@ -15,6 +16,7 @@ struct decision {
     const char *rule;  /* the key of the rule that decided, or NULL */
     const char *error; /* for a refusal, OpenShell's word: "policy_denied", "ssrf_denied" */
     char reason[256];
+    bool needs_body; /* a request was denied only because its method and URL cannot decide it */
 };
 
 struct connection {
@@ -28,11 +30,19 @@ struct connection {
 struct decision policy_decide_connection(const struct policy *policy,
                                          const struct connection *connection);
 
+/* Decoded. Either part may hold a NUL. */
+struct query_parameter {
+    const char *name, *value;
+    size_t name_length, value_length;
+};
+
 /* An HTTP request target in the form that rules see and the server receives. */
 struct request_target {
     char *path;
     char *query; /* untouched, without the '?'; NULL if there is none */
     bool has_encoded_slash;
+    struct query_parameter *parameters;
+    size_t parameter_count;
 };
 
 /* Takes the origin form ("/a?b"). Whether %2F is allowed is left to the decision. */
@@ -53,8 +63,14 @@ bool name_is_host_loopback(const char *name);
 
 /* The parts of a connection's decision that do not depend on the caller. */
 bool endpoint_matches_host(const struct endpoint *endpoint, const char *host);
+bool endpoint_has_port(const struct endpoint *endpoint, uint16_t port);
 bool endpoint_is_inspected(const struct policy *policy, const struct endpoint *endpoint,
                            const char *host);
-/* Why this address is out of bounds for a matching endpoint, or NULL if it may be dialled. */
+/*
+ * Why this address is out of bounds for a matching endpoint, or NULL if it may be dialled.
+ * Without an address, it judges what the host and port alone can tell.
+ */
 const char *endpoint_refuses_address(const struct endpoint *endpoint, const char *host,
                                      const struct osh_address *address, uint16_t port);
+
+bool middleware_covers(const struct middleware *middleware, const char *host);
