@@ -1,0 +1,195 @@
+#include "http/judge.h"
+
+#include "base/text.h"
+
+static const struct decision denied = {.verdict = VERDICT_DENY};
+
+static struct connection connection_to(const struct session *session, const char *host)
+{
+    return (struct connection){
+        .binaries = session->binaries,
+        .binary_count = session->binary_count,
+        .host = host,
+        .port = session->caller.port,
+        .address = &session->caller.address,
+    };
+}
+
+static void explain(const struct decision *decision, struct refusal *refusal)
+{
+    const char *error = decision->error ? decision->error : "policy_denied";
+
+    refuse(refusal, streq(error, "invalid_request_target") ? 400 : 403, error, "%s",
+           decision->reason);
+    refusal->rule = decision->rule;
+}
+
+static bool caller_can_be_judged(const struct session *session, struct refusal *refusal)
+{
+    if (session->caller.lineage.overflowed)
+        return refuse(refusal, 403, "policy_denied",
+                      "the caller has too many ancestors for any rule to be applied");
+    if (address_stands_for_denied_name(&session->caller.address))
+        return refuse(refusal, 403, "policy_denied",
+                      "the name was denied when it was looked up; look it up again");
+    return true;
+}
+
+/* Without this, a client could borrow the rules of one name for the server of another. */
+static bool host_owns_address(struct session *session, struct refusal *refusal)
+{
+    const struct osh_address *address = &session->caller.address;
+    const char *host = session->host.text;
+
+    session->host_is_bound = session->host_is_bound ||
+                             bindings_hold(session->proxy->options.bindings, host, address) ||
+                             streq(host, address_format(address).text);
+    return session->host_is_bound ||
+           refuse(refusal, 403, "policy_denied", "%s was not looked up as %s in this sandbox", host,
+                  address_format(address).text);
+}
+
+static bool connection_can_be_judged(struct session *session, struct refusal *refusal)
+{
+    return caller_can_be_judged(session, refusal) && host_owns_address(session, refusal);
+}
+
+struct decision judge_connection(struct session *session, struct refusal *refusal)
+{
+    struct connection connection = connection_to(session, session->host.text);
+
+    if (!connection_can_be_judged(session, refusal))
+        return denied;
+    struct decision decision = policy_decide_connection(session->proxy->policy, &connection);
+    if (decision.verdict == VERDICT_DENY)
+        explain(&decision, refusal);
+    return decision;
+}
+
+struct survey {
+    const struct session *session;
+    struct decision strictest; /* to inspect outranks to allow, which outranks to deny */
+};
+
+static void survey_name(void *context, const char *name)
+{
+    struct survey *survey = context;
+    struct connection connection = connection_to(survey->session, name);
+    struct decision decision =
+        policy_decide_connection(survey->session->proxy->policy, &connection);
+
+    if (decision.verdict == VERDICT_INSPECT || survey->strictest.verdict == VERDICT_DENY)
+        survey->strictest = decision;
+}
+
+struct decision judge_opaque(struct session *session, struct refusal *refusal)
+{
+    const struct osh_address *address = &session->caller.address;
+    struct survey survey = {session, denied};
+
+    if (!caller_can_be_judged(session, refusal))
+        return denied;
+    survey_name(&survey, address_format(address).text);
+    bindings_visit_names(session->proxy->options.bindings, address, survey_name, &survey);
+    if (survey.strictest.verdict == VERDICT_ALLOW)
+        return survey.strictest;
+    explain(&survey.strictest, refusal);
+    if (survey.strictest.verdict == VERDICT_INSPECT) {
+        refuse(refusal, 403, "unsupported_l7_protocol",
+               "this address is inspected, and the traffic is neither HTTP/1 nor TLS that names a "
+               "server");
+        refusal->rule = survey.strictest.rule;
+    }
+    return denied;
+}
+
+static struct decision judge_request(struct session *session, struct refusal *refusal)
+{
+    const struct request *request = &session->request;
+    struct connection connection = connection_to(session, session->host.text);
+
+    if (!connection_can_be_judged(session, refusal))
+        return denied;
+    struct decision decision = policy_decide_request(session->proxy->policy, &connection,
+                                                     request->method, &request->target);
+    if (decision.verdict == VERDICT_ALLOW || decision.verdict == VERDICT_AUDIT)
+        return decision;
+
+    if (judge_connection(session, refusal).verdict != VERDICT_DENY) {
+        explain(&decision, refusal);
+        refusal->method = request->method;
+        refusal->path = request->target.path;
+        refusal->host = session->host.text;
+        refusal->port = session->caller.port;
+        refusal->binary = session->binaries[0];
+    }
+    return denied;
+}
+
+bool judge_request_again(struct session *session, struct refusal *refusal)
+{
+    return judge_request(session, refusal).verdict != VERDICT_DENY;
+}
+
+static bool canonicalize(struct bytes raw, struct request_target *target, struct refusal *refusal)
+{
+    CLEANUP(buffer_free) struct buffer rooted = {0};
+    struct error error;
+
+    /* What is left of an absolute target with no path. */
+    if (raw.size == 0 || bytes_start_with(raw, "?")) {
+        buffer_add_text(&rooted, "/");
+        buffer_add(&rooted, raw);
+        raw = buffer_bytes(&rooted);
+    }
+    return request_target_parse(raw.data, raw.size, target, &error) == 0 ||
+           refuse(refusal, 400, "invalid_request_target", "%s", error.message);
+}
+
+static bool origin_is_that_of_connection(struct session *session, struct refusal *refusal)
+{
+    const struct origin *origin = &session->request.origin;
+
+    /* With no TLS server name to go by, each request speaks for itself. */
+    if (!session->client->tls)
+        session_set_host(session, &origin->host);
+    if (streq(origin->host.text, session->host.text) && origin->port == session->caller.port)
+        return true;
+    return refuse(refusal, 403, "request_authority_mismatch",
+                  "the request is for %s:%u, but the connection is to %s:%u", origin->host.text,
+                  origin->port, session->host.text, session->caller.port);
+}
+
+/* After any other switch of protocol, requests could pass that no rule has seen. */
+static bool upgrade_is_supported(const struct head *head, struct refusal *refusal)
+{
+    if (head->upgrade.size == 0)
+        return true;
+    if (!bytes_are(head->upgrade, "websocket"))
+        return refuse(refusal, 403, "unsupported_l7_protocol",
+                      "an upgrade to %.*s cannot be inspected", (int)head->upgrade.size,
+                      head->upgrade.data);
+    if (!streq(head->method, "GET") || head->framing != FRAMING_NONE || head->is_http10)
+        return refuse(refusal, 400, "malformed_request",
+                      "a WebSocket upgrade must be an HTTP/1.1 GET with no body");
+    return true;
+}
+
+struct decision judge_head(struct session *session, struct head *head, struct refusal *refusal)
+{
+    struct request *request = &session->request;
+    bool secure = session->client->tls;
+
+    request->method = head->method;
+    request->origin = (struct origin){session->host, session->caller.port,
+                                      session->caller.port != (secure ? 443 : 80)};
+    if (streq(head->method, "CONNECT")) {
+        refuse(refusal, 403, "unsupported_l7_protocol", "a CONNECT tunnel cannot be inspected");
+        return denied;
+    }
+    if (!head_take_origin(head, secure, &request->origin, refusal) ||
+        !canonicalize(head->target, &request->target, refusal) ||
+        !origin_is_that_of_connection(session, refusal) || !upgrade_is_supported(head, refusal))
+        return denied;
+    return judge_request(session, refusal);
+}

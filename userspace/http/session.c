@@ -1,0 +1,185 @@
+#include "http/session.h"
+
+#include "base/text.h"
+
+static bool sync_streams(struct session *session)
+{
+    bool changed = session->server && stream_sync(session->server);
+
+    return stream_sync(session->client) || changed;
+}
+
+/* Every event of a session ends up here, and only here does a session end by itself. */
+static void run(void *context)
+{
+    struct session *session = context;
+    const struct phase *phase;
+
+    sync_streams(session);
+    do {
+        phase = session->phase;
+        phase->advance(session);
+    } while (session->phase && (session->phase != phase || sync_streams(session)));
+    if (!session->phase)
+        session_free(session);
+}
+
+static void list_binaries(struct session *session)
+{
+    struct osh_lineage *lineage = &session->caller.lineage;
+    struct bytes all = {lineage->paths, sizeof(lineage->paths)}, rest = all, running, path;
+    struct bytes used = bytes_take_at_most(&all, lineage->used);
+
+    if (!bytes_skip(&rest, lineage->binary) || !bytes_take_until(&rest, '\0', &running)) {
+        running = bytes_of("");
+        lineage->overflowed = true;
+    }
+    *APPEND(session->binaries, session->binary_count) = running.data;
+    while (bytes_take_until(&used, '\0', &path))
+        if (path.data != running.data && bytes_start_with(path, "/"))
+            *APPEND(session->binaries, session->binary_count) = path.data;
+}
+
+void session_start(struct proxy *proxy, int fd, const struct osh_caller *caller)
+{
+    struct session *session = xcalloc(1, sizeof(*session));
+
+    session->proxy = proxy;
+    session->caller = *caller;
+    session->host = name_of_address(&caller->address);
+    session->client = stream_new(proxy->options.base, fd, run, session);
+    list_binaries(session);
+    LIST_INSERT_HEAD(&proxy->sessions, session, link);
+    identify_begin(session);
+    stream_poll(session->client);
+    run(session);
+}
+
+void session_review(struct session *session)
+{
+    struct refusal refusal;
+
+    if (!session->phase->review || session->phase->review(session, &refusal))
+        return;
+    session_report_refusal(session, &refusal);
+    session_free(session);
+}
+
+void session_free(struct session *session)
+{
+    LIST_REMOVE(session, link);
+    session_hang_up(session, STREAM_FAILED);
+    stream_free(session->client);
+    session_clear_request(session);
+    exchange_free(session->exchange);
+    free(session->binaries);
+    free(session);
+}
+
+void session_set_host(struct session *session, const struct name *host)
+{
+    if (streq(session->host.text, host->text))
+        return;
+    session->host = *host;
+    session->host_is_bound = false;
+}
+
+void session_clear_request(struct session *session)
+{
+    session->request.method = NULL;
+    request_target_clear(&session->request.target);
+    session->request.target = (struct request_target){0};
+}
+
+void session_dial(struct session *session)
+{
+    const struct proxy_options *options = &session->proxy->options;
+    struct osh_address address = session->caller.address;
+    struct osh_address host_loopback = address_from_ipv4(OSH_HOST_LOOPBACK);
+
+    if (address_equal(&address, &host_loopback))
+        address = address_from_ipv4(INADDR_LOOPBACK);
+    session->server = stream_dial(options->base, &address, session->caller.port, run, session);
+    stream_set_deadline(session->server, options->patience.dial);
+    if (session->client->tls)
+        stream_start_tls(session->server, tls_connect_to(options->tls, &session->host));
+}
+
+void session_hang_up(struct session *session, enum stream_end how)
+{
+    if (!session->server)
+        return;
+    if (how != STREAM_FAILED) {
+        stream_finish(session->server, how);
+        stream_sync(session->server);
+    }
+    stream_free(TAKE(session->server));
+}
+
+/*
+ * Closing a socket that has unread input resets it, which can destroy a response that the client
+ * has yet to read. So the rest of what it sends is read and dropped.
+ */
+static void linger(struct session *session)
+{
+    struct stream *client = session->client;
+    bool heard = buffer_size(&client->in) > 0;
+
+    buffer_reset(&client->in);
+    if (!client->output_over)
+        return;
+    if (client->end != STREAM_OPEN || client->finish == STREAM_FAILED || client->overdue)
+        session->phase = NULL;
+    else if (heard || !client->has_deadline)
+        stream_set_deadline(client, session->proxy->options.patience.linger);
+}
+
+void session_close(struct session *session, enum stream_end how)
+{
+    static const struct phase closing = {.advance = linger};
+
+    session_hang_up(session, STREAM_FAILED);
+    stream_clear_deadline(session->client);
+    stream_finish(session->client, how);
+    session->phase = &closing;
+}
+
+static void write_target(const struct session *session, struct buffer *text)
+{
+    const struct request *request = &session->request;
+
+    if (!request->method) {
+        origin_write(&(struct origin){session->host, session->caller.port, true}, text);
+        return;
+    }
+    buffer_add_text(text, request->method);
+    buffer_add_text(text, session->client->tls ? " https://" : " http://");
+    origin_write(&request->origin, text);
+    buffer_add_text(text, request->target.path ? request->target.path : "");
+}
+
+void session_report(struct session *session, enum osh_proxy_event_action action, const char *rule,
+                    const char *reason)
+{
+    struct buffer *target = &session->proxy->scratch;
+
+    buffer_reset(target);
+    write_target(session, target);
+    audit_record(session->proxy->options.audit,
+                 &(struct audit_line){
+                     .kind = session->request.method ? OSH_PROXY_EVENT_HTTP : OSH_PROXY_EVENT_NET,
+                     .action = action,
+                     .pid = session->caller.lineage.pid,
+                     .binary = bytes_of(session->binaries[0]),
+                     .target = buffer_bytes(target),
+                     .rule = bytes_of(rule ? rule : ""),
+                     .reason = bytes_of(reason ? reason : ""),
+                 });
+}
+
+void session_report_refusal(struct session *session, const struct refusal *refusal)
+{
+    if (!session->refusal_reported)
+        session_report(session, OSH_PROXY_DENY, refusal->rule, refusal->detail);
+    session->refusal_reported = true;
+}
