@@ -51,9 +51,10 @@ static int is_ascii(int byte)
 
 static bool is_utf8(struct bytes text)
 {
-    json_auto_t *checked = NULL;
-
-    return bytes_all(text, is_ascii) || (checked = json_stringn(text.data, text.size)) != NULL;
+    if (bytes_all(text, is_ascii))
+        return true;
+    json_auto_t *checked = json_stringn(text.data, text.size);
+    return checked != NULL;
 }
 
 /* Each option in a Connection field also names a field that must not travel on. */

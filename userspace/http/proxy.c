@@ -1,12 +1,28 @@
 #include "http/proxy.h"
 
+#include <malloc.h>
+
 #include "http/session.h"
+
+/* Without this, a proxy stays as large as its busiest moment for as long as its sandbox lives. */
+static void on_trim(evutil_socket_t fd, short what, void *context)
+{
+    (void)fd, (void)what, (void)context;
+    malloc_trim(0);
+}
+
+void proxy_session_ended(struct proxy *proxy)
+{
+    if (!evtimer_pending(proxy->trim, NULL))
+        evtimer_add(proxy->trim, &(struct timeval){.tv_sec = 2});
+}
 
 struct proxy *proxy_new(const struct proxy_options *options)
 {
     struct proxy *proxy = xcalloc(1, sizeof(*proxy));
 
     proxy->options = *options;
+    proxy->trim = must(evtimer_new(options->base, on_trim, proxy));
     return proxy;
 }
 
@@ -22,6 +38,7 @@ static void visit_sessions(struct proxy *proxy, void (*visit)(struct session *))
 void proxy_free(struct proxy *proxy)
 {
     visit_sessions(proxy, session_free);
+    event_free(proxy->trim);
     buffer_free(&proxy->scratch);
     free(proxy);
 }

@@ -26,7 +26,7 @@ static const char *phrase_of(unsigned status)
     } phrases[] = {
         {400, "Bad Request"},     {403, "Forbidden"},
         {408, "Request Timeout"}, {431, "Request Header Fields Too Large"},
-        {502, "Bad Gateway"},     {505, "HTTP Version Not Supported"},
+        {502, "Bad Gateway"},
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(phrases); i++)

@@ -68,6 +68,7 @@ void session_review(struct session *session)
 void session_free(struct session *session)
 {
     LIST_REMOVE(session, link);
+    proxy_session_ended(session->proxy);
     session_hang_up(session, STREAM_FAILED);
     stream_free(session->client);
     session_clear_request(session);

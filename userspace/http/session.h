@@ -12,6 +12,7 @@ struct proxy {
     const struct policy *policy;
     LIST_HEAD(, session) sessions;
     struct buffer scratch; /* for text that is used at once */
+    struct event *trim;    /* gives memory back, a while after a session has ended */
 };
 
 struct session;
@@ -47,6 +48,8 @@ struct session {
     struct exchange *exchange; /* HTTP/1's own state */
     LIST_ENTRY(session) link;
 };
+
+void proxy_session_ended(struct proxy *proxy);
 
 void session_start(struct proxy *proxy, int fd, const struct osh_caller *caller);
 void session_review(struct session *session);

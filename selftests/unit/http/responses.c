@@ -1,4 +1,5 @@
 /* Responses, the life of both connections, and flow control. */
+#include <fcntl.h>
 #include <sys/resource.h>
 
 #include "http/fixture.h"
@@ -93,7 +94,7 @@ TEST(bad_responses_become_a_502)
         "HTTP/1.1 200 OK\nA: b\n\n",
         "HTTP/1.1 200 OK\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n",
         "HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip\r\n\r\n",
-        SWITCHING,
+        (SWITCHING),
     };
 
     for (size_t i = 0; i < ARRAY_SIZE(responses); i++) {
@@ -240,6 +241,59 @@ TEST(slow_reader_holds_the_writer_up_in_both_directions)
     expect_back_pressure(rig.server, rig.client);
 }
 
+static int count_descriptors(void)
+{
+    int count = 0;
+
+    for (int fd = 0; fd < 256; fd++)
+        count += fcntl(fd, F_GETFD) >= 0;
+    return count;
+}
+
+static void act_at_random(unsigned short *random_state)
+{
+    static const char *const words[][8] = {
+        {(GET), (POST_HEAD "Content-Length: 8\r\n\r\n"), "some", "GET /a HT", "0\r\n\r\n",
+         (POST_HEAD "Transfer-Encoding: chunked\r\n\r\n"),
+         ("GET /a HTTP/1.1\r\n" HOST_LINE UPGRADE), "\x01"},
+        {OK, CHUNKED, "0\r\n\r\n", "3\r\none\r\n", (SWITCHING), "HTTP/1.1 100 Continue\r\n\r\n",
+         "HTTP/1.0 500 Oops\r\n\r\n", "HTTP/1."},
+    };
+    static const char *const policies[] = {(FULL), (FULL), (READ_ONLY), (DIRECT_NEIGHBOUR)};
+    long side = nrand48(random_state) % 2, action = nrand48(random_state) % 12;
+    struct stream **peer = side ? &rig.server : &rig.client;
+
+    try_accept_server();
+    if (action == 8)
+        load(policies[nrand48(random_state) % ARRAY_SIZE(policies)]);
+    else if (action == 9)
+        drop(peer);
+    else if (*peer && action == 10)
+        close_cleanly(*peer);
+    else if (*peer)
+        say(*peer, words[side][action < 8 ? action : 0]);
+    for (long turns = nrand48(random_state) % 4; turns > 0; turns--)
+        turn();
+}
+
+TEST(no_order_of_events_leaves_a_connection_behind)
+{
+    unsigned short random_state[3] = {4, 5, 6};
+    int before = count_descriptors();
+
+    for (int round = 0; round < 2000; round++) {
+        connect_client();
+        for (int i = 0; i < 10; i++)
+            act_at_random(random_state);
+        drop(&rig.client);
+        do {
+            drop(&rig.server);
+            settle();
+        } while (try_accept_server());
+        assert_int_equal(count_descriptors(), before);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -261,6 +315,7 @@ int main(void)
         RIGGED(declined_upgrade_leaves_the_connection_inspected),
         RIGGED(reload_ends_a_stream_only_if_it_is_no_longer_allowed),
         RIGGED(slow_reader_holds_the_writer_up_in_both_directions),
+        RIGGED(no_order_of_events_leaves_a_connection_behind),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

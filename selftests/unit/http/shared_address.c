@@ -56,7 +56,7 @@ TEST(hello_with_two_names_or_a_bad_one_is_malformed)
 #define NAMED(name) "\0\0\0\x08\0\x06\0\0\x03" name
     static const struct {
         char extensions[25];
-        size_t size;
+        unsigned size;
         enum opening expected;
     } cases[] = {
         {NAMED("a.b"), 12, OPENING_TLS},
