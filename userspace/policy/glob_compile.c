@@ -26,6 +26,7 @@ static const struct dialect {
 
 /* A "span" is a "**" that is a whole segment, and so crosses separators. */
 struct compiler {
+    struct pool *pool;
     const struct dialect *dialect;
     struct glob *glob;
     const char *at;
@@ -127,6 +128,9 @@ static void compile_class(struct compiler *c)
         return;
     c->at++;
 
+    if (!c->glob->classes)
+        c->glob->classes =
+            pool_alloc(c->pool, strlen(c->glob->text) / strlen("[a]"), sizeof(struct glob_class));
     struct glob_class *class = &c->glob->classes[c->class_count];
     for (int byte = 0; byte < 256; byte++) {
         bool is_other = !members[byte] && byte != barrier(c) && !glob_byte_continues(byte);
@@ -217,7 +221,7 @@ static size_t literal_length(const char *text, size_t length, enum glob_dialect 
 const char *glob_compile(struct pool *pool, const char *text, enum glob_dialect dialect,
                          struct glob *glob)
 {
-    struct compiler c = {.dialect = &dialects[dialect], .glob = glob, .at = text};
+    struct compiler c = {.pool = pool, .dialect = &dialects[dialect], .glob = glob, .at = text};
     size_t length = strlen(text);
     size_t literal = literal_length(text, length, dialect);
 
@@ -227,11 +231,9 @@ const char *glob_compile(struct pool *pool, const char *text, enum glob_dialect 
     if (length > PATH_MAX)
         return "it is longer than 4096 bytes";
 
-    /* No byte of a pattern makes more than two steps, and no class is shorter than "[a]". */
+    /* No byte of a pattern makes more than two steps. */
     *glob = (struct glob){.text = text};
     glob->steps = pool_alloc(pool, 2 * length + 1, sizeof(*glob->steps));
-    if (strchr(text + literal, '['))
-        glob->classes = pool_alloc(pool, length / 3, sizeof(*glob->classes));
     while (c.at < text + literal)
         emit(&c, STEP_BYTE, (uint8_t)*c.at++);
     compile_sequence(&c);

@@ -13,7 +13,8 @@ static const struct {
     const char *phrase, *advice;
 } slips[] = {
     {"while scanning an alias", "; put a value that starts with * in quotes"},
-    {"cannot start any token", "; indent with spaces, and quote a value that starts with @ or %"},
+    {"cannot start any token", "; indent with spaces, not tabs, and start no value with `, @ or %"},
+    {"mapping values", "; check the indentation, and that a plain space follows the colon above"},
     {"while parsing a flow", "; inside [] or {}, quote a value that holds brackets or commas"},
     {"while parsing a block", "; check the indentation"},
     {"UTF-8", "; save the file as UTF-8"},
