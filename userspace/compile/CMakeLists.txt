@@ -1,0 +1,2 @@
+add_library(osh_compile STATIC block.c compile.c destinations.c file_trie.c layout.c)
+target_link_libraries(osh_compile PUBLIC osh_policy)

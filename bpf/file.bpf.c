@@ -1,0 +1,200 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
+/* The BPF-LSM back end: every hook through which a sandbox reads or changes a file. */
+#include <linux/fiemap.h>
+#include <linux/fs.h>
+
+#include "file_rules.h"
+#include "path_text.h"
+
+#define CHANGEABLE (OSH_RIGHT_WRITE | MATCH_PARENT_WRITABLE)
+
+/* A hook's argument, typed by the kernel's own description of the hook. */
+#define ARGUMENT(type, position) ((type)arguments[position])
+
+/* Set from BTF before loading: newer kernels pass inode_setattr an id map first. */
+const volatile bool setattr_takes_id_map;
+
+/* The policy to enforce, or 0 for a process that these hooks leave alone. */
+static __always_inline __u64 enforced_generation(void)
+{
+    const struct osh_sandbox *sandbox = current_sandbox();
+    return sandbox && sandbox->backend == OSH_BACKEND_BPF_LSM ? generation_of(sandbox) : 0;
+}
+
+/*
+ * Pipes, sockets and memfds have no place in the tree. And overlayfs repeats each operation, which
+ * has been judged already, on its layers, under the borrowed credentials of whoever mounted it.
+ */
+static __always_inline bool is_kernel_business(struct dentry *dentry)
+{
+    struct task_struct *task = (void *)bpf_get_current_task();
+    const struct cred *acting = BPF_CORE_READ(task, cred);
+
+    return (BPF_CORE_READ(dentry, d_sb, s_flags) & SB_NOUSER) ||
+           BPF_CORE_READ(acting, euid.val) != BPF_CORE_READ(task, real_cred, euid.val);
+}
+
+VERIFIED_ALONE int refuse(__u64 dentry, __u64 vfsmount, __u32 operation, __u32 match)
+{
+    if (is_kernel_business((void *)dentry))
+        return false;
+
+    struct path_text *text = path_text_get();
+    __u32 outcome = OSH_DENIED;
+    if (match & MATCH_UNDECIDED)
+        outcome = OSH_DENIED_UNDECIDED;
+    else if ((match & CHANGEABLE) == CHANGEABLE)
+        outcome = OSH_DENIED_HOLDS_RULES;
+    path_text_render(text, dentry, vfsmount);
+    report_path(text, operation, outcome,
+                vfsmount ? 0 : BPF_CORE_READ((struct dentry *)dentry, d_sb, s_dev));
+    return true;
+}
+
+/* The match must have all of the bits in NEEDED and none of those in BARRED. */
+static __always_inline int judge(const struct dentry *dentry, const struct path *by_way_of,
+                                 __u32 operation, __u32 needed, __u32 barred)
+{
+    __u64 generation = enforced_generation();
+    if (!generation)
+        return 0;
+
+    __u64 mount = by_way_of ? (__u64)BPF_CORE_READ(by_way_of, mnt) : 0;
+    __u64 object = as_number(dentry);
+    __u32 match = file_match(generation, object, mount);
+    if ((match & (needed | barred)) == needed)
+        return 0;
+    return refuse(object, mount, operation, match) ? -EACCES : 0;
+}
+
+/* As file_match for short paths, but with the plain loads that a hook's typed pointers allow. */
+static __noinline int open_file_match(__u64 generation, const struct file *file)
+{
+    const struct vfsmount *mount = file->f_path.mnt;
+    const struct dentry *root = mount->mnt_root;
+    const struct dentry *dentry = file->f_path.dentry;
+    struct trail trail;
+
+    trail_enter_by_mount(&trail, as_number(mount));
+#pragma unroll
+    for (__u32 depth = 0; depth < TRAIL_NAMES; depth++) {
+        if (dentry == root) {
+            trail.depth = depth;
+            return trail_match(generation, &trail);
+        }
+        trail.names[depth] = trail_name(dentry->d_name.name, dentry->d_name.len);
+        dentry = dentry->d_parent;
+    }
+    return MATCH_UNDECIDED;
+}
+
+SEC("lsm/file_open")
+int on_open(__u64 *arguments)
+{
+    __u64 generation = enforced_generation();
+    if (!generation)
+        return 0;
+
+    const struct file *file = ARGUMENT(struct file *, 0);
+    __u32 flags = file->f_flags;
+    __u32 needed = flags & (O_ACCMODE | O_TRUNC) ? OSH_RIGHT_WRITE : OSH_RIGHT_READ;
+    if (open_file_match(generation, file) & needed)
+        return 0;
+
+    __u32 operation = flags & FMODE_EXEC ? OSH_OP_EXEC : OSH_OP_READ;
+    return judge(file->f_path.dentry, &file->f_path,
+                 needed == OSH_RIGHT_WRITE ? OSH_OP_WRITE : operation, needed, 0);
+}
+
+/* For the hooks that take a directory and an entry in it. */
+#define ENTRY_HOOK(hook, operation, barred)                                               \
+    SEC("lsm/path_" #hook)                                                                \
+    int on_##hook(__u64 *arguments)                                                       \
+    {                                                                                     \
+        return judge(ARGUMENT(struct dentry *, 1), ARGUMENT(struct path *, 0), operation, \
+                     CHANGEABLE, barred);                                                 \
+    }
+
+ENTRY_HOOK(mknod, OSH_OP_CREATE, 0)
+ENTRY_HOOK(mkdir, OSH_OP_CREATE, 0)
+ENTRY_HOOK(symlink, OSH_OP_CREATE, MATCH_HOLDS_RULES)
+ENTRY_HOOK(unlink, OSH_OP_REMOVE, 0)
+ENTRY_HOOK(rmdir, OSH_OP_REMOVE, 0)
+
+/* Both names must be writable, so a file gains nothing from its new one. */
+SEC("lsm/path_link")
+int on_link(__u64 *arguments)
+{
+    const struct path *directory = ARGUMENT(struct path *, 1);
+
+    return judge(ARGUMENT(struct dentry *, 0), directory, OSH_OP_LINK, OSH_RIGHT_WRITE, 0)
+               ?: judge(ARGUMENT(struct dentry *, 2), directory, OSH_OP_LINK, CHANGEABLE,
+                        MATCH_HOLDS_RULES);
+}
+
+SEC("lsm/path_rename")
+int on_rename(__u64 *arguments)
+{
+    return judge(ARGUMENT(struct dentry *, 1), ARGUMENT(struct path *, 0), OSH_OP_RENAME,
+                 CHANGEABLE, MATCH_HOLDS_RULES)
+               ?: judge(ARGUMENT(struct dentry *, 3), ARGUMENT(struct path *, 2), OSH_OP_RENAME,
+                        CHANGEABLE, MATCH_HOLDS_RULES);
+}
+
+static __always_inline int judge_attributes(const struct dentry *dentry)
+{
+    return judge(dentry, NULL, OSH_OP_CHANGE_ATTRIBUTES, OSH_RIGHT_WRITE, 0);
+}
+
+/* Covers chmod, chown, times and truncate. */
+SEC("lsm/inode_setattr")
+int on_setattr(__u64 *arguments)
+{
+    const struct dentry *dentry = ARGUMENT(struct dentry *, 0);
+    const struct iattr *change = ARGUMENT(struct iattr *, 1);
+
+    barrier_var(change);
+    if (setattr_takes_id_map) {
+        dentry = (void *)change;
+        change = ARGUMENT(struct iattr *, 2);
+    }
+    __u32 fields = BPF_CORE_READ(change, ia_valid);
+
+    /* These two follow from writing to a file that was opened for it. */
+    if ((fields & ATTR_FORCE) || (fields & (ATTR_FILE | ATTR_SIZE)) == (ATTR_FILE | ATTR_SIZE))
+        return 0;
+    return judge_attributes(dentry);
+}
+
+#define ATTRIBUTE_HOOK(hook)                                   \
+    SEC("lsm/inode_" #hook)                                    \
+    int on_##hook(__u64 *arguments)                            \
+    {                                                          \
+        return judge_attributes(ARGUMENT(struct dentry *, 1)); \
+    }
+
+ATTRIBUTE_HOOK(setxattr)
+ATTRIBUTE_HOOK(removexattr)
+/* Before Linux 6.2 these two do not exist, and ACLs go through the two above. */
+ATTRIBUTE_HOOK(set_acl)
+ATTRIBUTE_HOOK(remove_acl)
+
+static __always_inline bool ioctl_only_asks(__u32 command)
+{
+    return _IOC_DIR(command) == _IOC_READ || _IOC_TYPE(command) == 'T' /* terminal probes */ ||
+           command == FS_IOC_FIEMAP || command == FIGETBSZ;
+}
+
+/* Filesystems take changes (flags, subvolumes, verity) through descriptors opened for reading. */
+SEC("lsm/file_ioctl")
+int on_ioctl(__u64 *arguments)
+{
+    if (!enforced_generation())
+        return 0;
+
+    const struct file *file = ARGUMENT(struct file *, 0);
+    __u32 type = file->f_inode->i_mode & S_IFMT;
+    if ((type != S_IFREG && type != S_IFDIR) || ioctl_only_asks(arguments[1]))
+        return 0;
+    return judge(file->f_path.dentry, &file->f_path, OSH_OP_CHANGE_ATTRIBUTES, OSH_RIGHT_WRITE, 0);
+}

@@ -1,0 +1,140 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
+/* The maps through which oshd tells the kernel programs what each sandbox may do. */
+#pragma once
+
+#include "osh/address.h"
+
+/* Names the directory of pins. Raise it with any change to this file, caller.h or event.h. */
+#define OSH_LAYOUT_VERSION 1
+
+/*
+ * Sandboxes. A cgroup has exactly one slot that it can be in, so a process outside every sandbox
+ * leaves each hook after one comparison. oshd makes another cgroup if the slot is taken.
+ */
+#define OSH_SLOT_BITS 13
+#define OSH_SLOTS (1U << OSH_SLOT_BITS)
+
+static inline __u32 osh_slot_of(__u64 cgroup_id)
+{
+    return ((__u32)cgroup_id * 0x9e3779b1U) >> (32 - OSH_SLOT_BITS);
+}
+
+enum osh_backend {
+    OSH_BACKEND_NONE, /* osh-init is still building the view, and nothing else runs */
+    OSH_BACKEND_LANDLOCK,
+    OSH_BACKEND_BPF_LSM,
+};
+
+enum osh_family {
+    OSH_IPV4,
+    OSH_IPV6,
+    OSH_FAMILIES,
+};
+
+struct osh_sandbox {
+    __u64 cgroup_id;
+    __u64 generation; /* its id, then its offset in the arena: one store publishes a policy */
+    __u64 lost_events;
+    __u32 backend;
+    __u32 bound_ports;
+    __u16 proxy_port[OSH_FAMILIES]; /* 0 where the host lacks the family */
+    __u16 resolver_port[OSH_FAMILIES];
+    __u64 reserved[3];
+};
+
+#define OSH_GENERATION(id, offset) ((__u64)(id) << 32 | (offset))
+#define OSH_GENERATION_ID(generation) ((__u32)((generation) >> 32))
+#define OSH_GENERATION_OFFSET(generation) ((__u32)(generation))
+
+/* Generations. Each is one immutable block of the arena; offsets count from the block's start. */
+#define OSH_ARENA_BYTES (1U << 24)
+#define OSH_ARENA_SLACK 512 /* lets the verifier see that a masked offset can hold any record */
+
+struct osh_arena {
+    __u8 bytes[OSH_ARENA_BYTES + OSH_ARENA_SLACK];
+};
+
+/* Rules with the same binaries form a group, and a set of groups is a bit mask. */
+#define OSH_GROUPS_MAX 1024
+#define OSH_GROUP_WORDS (OSH_GROUPS_MAX / 64)
+
+struct osh_groups {
+    __u64 words[OSH_GROUP_WORDS];
+};
+
+#define OSH_STATE_DEAD 0
+#define OSH_STATE_START 1
+
+struct osh_automaton {
+    __u32 class_of; /* __u8[256] */
+    __u32 class_count;
+    __u32 next;    /* __u16[state * class_count + class] */
+    __u32 accepts; /* __u32[state]: the offset of a struct osh_groups, or 0 */
+};
+
+#define OSH_LISTEN_MAX 16
+
+struct osh_generation {
+    __u32 size;
+    __u32 edges; /* struct osh_edge[edge_mask + 1] */
+    __u32 edge_mask;
+    __u32 reserved;
+    struct osh_automaton binaries;
+    __u16 listen[OSH_LISTEN_MAX]; /* TCP ports that the host's loopback may reach */
+};
+
+/*
+ * File rules: a trie of path components, stored as a hash table of its edges. Each mount is a way
+ * in, so a walk never crosses one. So is each filesystem, for the hooks that are given no mount.
+ */
+#define OSH_RIGHT_READ 1
+#define OSH_RIGHT_WRITE 2
+
+#define OSH_NODE_MOUNT 0xffff      /* name[0] is a mount id */
+#define OSH_NODE_FILESYSTEM 0xfffe /* name[0] is a superblock's device number */
+#define OSH_NODES_MAX 0xfffd
+
+#define OSH_EDGE_NAME_BYTES 24 /* a name that leaves no room for a NUL goes on in the next edge */
+#define OSH_EDGE_PROBES 4
+#define OSH_RULE_EDGES_MAX 32 /* from a way in to the deepest rule */
+
+struct osh_edge {
+    __u64 name[OSH_EDGE_NAME_BYTES / 8];
+    __u16 from; /* 0 marks an empty entry */
+    __u16 to;   /* 0 if no rule lies deeper */
+    __u32 rights;
+};
+
+static inline __u32 osh_edge_hash(const struct osh_edge *edge)
+{
+    __u64 mixed = (edge->name[0] + edge->from) * 0x9e3779b97f4a7c15ULL;
+    mixed = ((mixed >> 29) ^ mixed ^ edge->name[1]) * 0xbf58476d1ce4e5b9ULL;
+    return (((mixed >> 29) ^ mixed ^ edge->name[2]) * 0x94d049bb133111ebULL) >> 40;
+}
+
+/* Network rules. oshd adds entries to a generation as the sandbox resolves names. */
+#define OSH_DESTINATION_FIXED_BITS 64
+
+struct osh_destination_key {
+    __u32 prefix; /* OSH_DESTINATION_FIXED_BITS and the address's own */
+    __u32 generation;
+    __u32 port;
+    struct osh_address address;
+};
+
+struct osh_destination {
+    struct osh_groups allowed;
+    struct osh_groups inspected; /* beats allowed */
+    struct osh_groups any_name;  /* allowed by address, so whatever the TLS server name */
+};
+
+#define OSH_SERVER_NAME_BYTES 256
+
+/* The other key to a struct osh_destination: the name in a direct connection's TLS hello. */
+struct osh_server_name_key {
+    __u32 generation;
+    __u32 port;
+    char name[OSH_SERVER_NAME_BYTES];
+};
+
+#define OSH_BOUND_PORTS_MAX 1024 /* for each sandbox */

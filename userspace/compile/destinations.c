@@ -1,0 +1,212 @@
+#include "compile/destinations.h"
+
+#include "base/text.h"
+#include "policy/network.h"
+
+#define STAND_IN_PREFIX 112
+
+/* One port of one endpoint that lists a host. */
+struct listing {
+    const struct endpoint *endpoint;
+    const char *host;
+    size_t rule;
+    uint16_t port;
+};
+
+struct listings {
+    struct listing *items;
+    size_t count;
+};
+
+static void listings_clear(struct listings *listings)
+{
+    free(listings->items);
+}
+
+static void listings_add(struct listings *listings, const struct policy *policy, const char *host)
+{
+    for (size_t rule = 0; rule < policy->rule_count; rule++) {
+        for (size_t i = 0; i < policy->rules[rule].endpoint_count; i++) {
+            const struct endpoint *endpoint = &policy->rules[rule].endpoints[i];
+            if (!endpoint_matches_host(endpoint, host))
+                continue;
+            for (size_t p = 0; p < endpoint->port_count; p++)
+                *APPEND(listings->items, listings->count) =
+                    (struct listing){endpoint, host, rule, endpoint->ports[p]};
+        }
+    }
+}
+
+static int by_port(const void *a, const void *b)
+{
+    return ((const struct listing *)a)->port - ((const struct listing *)b)->port;
+}
+
+static void listings_sort(struct listings *listings)
+{
+    if (listings->items)
+        qsort(listings->items, listings->count, sizeof(*listings->items), by_port);
+}
+
+/* The end of the run of sorted listings that share the port of the one at START. */
+static size_t port_end(const struct listings *listings, size_t start)
+{
+    size_t end = start;
+
+    while (end < listings->count && listings->items[end].port == listings->items[start].port)
+        end++;
+    return end;
+}
+
+/* Returns whether the listing is inspected. */
+static bool admit(const struct destination_source *source, const struct listing *listing,
+                  struct osh_destination *value)
+{
+    size_t group = source->compiled->group_of_rule[listing->rule];
+    bool inspected = endpoint_is_inspected(source->policy, listing->endpoint, listing->host);
+
+    groups_add(&value->allowed, group);
+    if (inspected)
+        groups_add(&value->inspected, group);
+    return inspected;
+}
+
+static bool covers_range(const struct endpoint *endpoint, const struct address_range *range)
+{
+    if (range->prefix == 128)
+        return true;
+    for (size_t i = 0; !endpoint->host && i < endpoint->allowed_ip_count; i++) {
+        const struct address_range *allowed = &endpoint->allowed_ips[i];
+        if (allowed->prefix <= range->prefix && address_range_contains(allowed, &range->base))
+            return true;
+    }
+    return false;
+}
+
+static int emit_range(const struct destination_source *source, const struct address_range *range,
+                      const char *const *names, size_t name_count, const char *changed,
+                      const struct destination_sink *sink)
+{
+    CLEANUP(listings_clear) struct listings listings = {0};
+    struct address_text literal = address_format(&range->base);
+    bool changed_is_known = !changed;
+    int r = 0;
+
+    listings_add(&listings, source->policy, literal.text);
+    for (size_t i = 0; i < name_count; i++) {
+        listings_add(&listings, source->policy, names[i]);
+        changed_is_known |= names[i] == changed;
+    }
+    if (!changed_is_known)
+        listings_add(&listings, source->policy, changed);
+    listings_sort(&listings);
+
+    for (size_t start = 0, end; r == 0 && start < listings.count; start = end) {
+        struct osh_destination value = {0};
+        const char *first_host = NULL;
+        bool shared = false, inspected = false;
+
+        end = port_end(&listings, start);
+        for (const struct listing *it = &listings.items[start]; it < &listings.items[end]; it++) {
+            if ((it->host == changed && !changed_is_known) || !covers_range(it->endpoint, range) ||
+                endpoint_refuses_address(it->endpoint, it->host, &range->base, it->port))
+                continue;
+            inspected |= admit(source, it, &value);
+            if (it->host == literal.text)
+                groups_add(&value.any_name, source->compiled->group_of_rule[it->rule]);
+            first_host = first_host ?: it->host;
+            shared |= it->host != first_host;
+        }
+        /* Only the proxy can tell which of the names a plain or nameless connection is for. */
+        if (shared && inspected)
+            value.inspected = value.allowed;
+        r = sink->address(sink->context, range, listings.items[start].port,
+                          first_host ? &value : NULL);
+    }
+    return r;
+}
+
+/* A range that holds the stand-in addresses must not open the host's loopback through them. */
+static int shield_stand_ins(const struct endpoint *endpoint, const struct address_range *range,
+                            const struct destination_sink *sink)
+{
+    struct address_range stand_ins = {address_from_ipv4(OSH_STAND_IN_NET), STAND_IN_PREFIX};
+    int r = 0;
+
+    if (!address_range_contains(range, &stand_ins.base))
+        return 0;
+    for (size_t p = 0; r == 0 && p < endpoint->port_count; p++)
+        r = sink->address(sink->context, &stand_ins, endpoint->ports[p],
+                          &(struct osh_destination){0});
+    return r;
+}
+
+static int emit_endpoint(const struct destination_source *source, const struct endpoint *endpoint,
+                         const struct destination_sink *sink)
+{
+    struct address_range literal = {.prefix = 128};
+    int r = 0;
+
+    if (endpoint->host && address_parse(endpoint->host, &literal.base))
+        return emit_range(source, &literal, NULL, 0, NULL, sink);
+    for (size_t i = 0; r == 0 && !endpoint->host && i < endpoint->allowed_ip_count; i++) {
+        r = emit_range(source, &endpoint->allowed_ips[i], NULL, 0, NULL, sink)
+                ?: shield_stand_ins(endpoint, &endpoint->allowed_ips[i], sink);
+    }
+    return r;
+}
+
+int destinations_of_policy(const struct destination_source *source,
+                           const struct destination_sink *sink)
+{
+    int r = 0;
+
+    for (size_t rule = 0; rule < source->policy->rule_count; rule++) {
+        for (size_t i = 0; r == 0 && i < source->policy->rules[rule].endpoint_count; i++)
+            r = emit_endpoint(source, &source->policy->rules[rule].endpoints[i], sink);
+    }
+    return r;
+}
+
+int destinations_of_address(const struct destination_source *source,
+                            const struct osh_address *address, const char *const *names,
+                            size_t name_count, const char *changed,
+                            const struct destination_sink *sink)
+{
+    return emit_range(source, &(struct address_range){*address, 128}, names, name_count, changed,
+                      sink);
+}
+
+int destinations_of_name(const struct destination_source *source, const char *name, bool known,
+                         const struct destination_sink *sink)
+{
+    CLEANUP(listings_clear) struct listings listings = {0};
+    int r = 0;
+
+    listings_add(&listings, source->policy, name);
+    listings_sort(&listings);
+    for (size_t start = 0, end; r == 0 && start < listings.count; start = end) {
+        struct osh_destination value = {0};
+
+        end = port_end(&listings, start);
+        for (size_t i = start; i < end; i++)
+            admit(source, &listings.items[i], &value);
+        r = sink->server_name(sink->context, name, listings.items[start].port,
+                              known ? &value : NULL);
+    }
+    return r;
+}
+
+bool name_admits_address(const struct policy *policy, const char *name,
+                         const struct osh_address *address)
+{
+    CLEANUP(listings_clear) struct listings listings = {0};
+
+    listings_add(&listings, policy, name);
+    for (size_t i = 0; i < listings.count; i++) {
+        const struct listing *listing = &listings.items[i];
+        if (!endpoint_refuses_address(listing->endpoint, name, address, listing->port))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,54 @@
+#include "compile/layout.h"
+
+#include "base/path.h"
+#include "base/text.h"
+
+void file_layout_clear(struct file_layout *layout)
+{
+    for (size_t i = 0; i < layout->grant_count; i++)
+        free(layout->grants[i].path);
+    for (size_t i = 0; i < layout->mount_count; i++) {
+        free(layout->mounts[i].root);
+        free(layout->mounts[i].point);
+    }
+    free(layout->grants);
+    free(layout->mounts);
+    *layout = (struct file_layout){0};
+}
+
+enum file_access file_layout_access(const struct file_layout *layout, const char *path)
+{
+    const struct grant *best = NULL;
+
+    for (size_t i = 0; i < layout->grant_count; i++) {
+        const struct grant *grant = &layout->grants[i];
+        if (path_below(path, grant->path) && (!best || path_below(grant->path, best->path)))
+            best = grant;
+    }
+    return best ? best->access : FILE_NONE;
+}
+
+const struct view_mount *file_layout_mount(const struct file_layout *layout, const char *path)
+{
+    const struct view_mount *best = NULL;
+
+    for (size_t i = 0; i < layout->mount_count; i++) {
+        const struct view_mount *mount = &layout->mounts[i];
+        if (path_below(path, mount->point) && (!best || path_below(mount->point, best->point)))
+            best = mount;
+    }
+    return best;
+}
+
+char *file_layout_locate(const struct file_layout *layout, uint32_t device, const char *path)
+{
+    const struct view_mount *best = NULL;
+
+    for (size_t i = 0; i < layout->mount_count; i++) {
+        const struct view_mount *mount = &layout->mounts[i];
+        if (mount->device == device && path_below(path, mount->root) &&
+            (!best || strlen(mount->root) > strlen(best->root)))
+            best = mount;
+    }
+    return best ? path_join(best->point, path_below(path, best->root)) : NULL;
+}
