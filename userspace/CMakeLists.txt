@@ -3,7 +3,9 @@ foreach(directory
         base
         policy
         yaml compile http dns
-        ipc store kernel sandbox
+        store kernel sandbox
+        ipc
+        client
         cmd/osh cmd/osh-load cmd/oshd cmd/osh-init cmd/osh-proxy)
     add_subdirectory(${directory})
 endforeach()

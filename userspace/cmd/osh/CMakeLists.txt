@@ -1,0 +1,4 @@
+file(GLOB policy_sources CONFIGURE_DEPENDS policy*.c)
+add_executable(osh daemon.c doctor.c exec.c logs.c ls.c main.c one_off.c rm.c run.c
+               ${policy_sources})
+target_link_libraries(osh osh_client)

@@ -1,0 +1,16 @@
+/* What `osh run` and `osh-load` both do before they call oshd. */
+#pragma once
+
+#include "ipc/definition.h"
+#include "yaml/policy_file.h"
+
+/* Reads the policy (the default one for NULL) and prints its warnings. */
+int request_read_policy(const char *name, struct policy_file *file, struct error *error);
+
+/* Settles a new sandbox's work directory (the current one for NULL) and identity. */
+int request_define(const char *workdir, const char *user, const struct policy *policy,
+                   struct definition *definition, struct error *error);
+
+/* The parameters of a Run or Load call. NAME may be NULL. */
+int request_parameters(const char *name, const struct definition *definition,
+                       struct policy_file *file, json_t **parameters, struct error *error);

@@ -1,0 +1,91 @@
+#include "cmd/osh/one_off.h"
+
+#include "base/path.h"
+#include "base/text.h"
+#include "ipc/varlink.h"
+
+#define DEFAULT_PORT 443
+
+static json_t *member(json_t *object, const char *key, json_t *empty)
+{
+    json_t *value = json_object_get(object, key);
+
+    if (value && json_typeof(value) == json_typeof(empty)) {
+        json_decref(empty);
+        return value;
+    }
+    json_object_set_new(object, key, empty);
+    return empty;
+}
+
+static void remove_path(json_t *list, const char *path)
+{
+    for (size_t i = json_array_size(list); i-- > 0;) {
+        if (streq(json_string_value(json_array_get(list, i)) ?: "", path))
+            json_array_remove(list, i);
+    }
+}
+
+static int add_path(struct policy_file *file, bool writable, const char *value, struct error *error)
+{
+    AUTO_FREE char *directory = getcwd(NULL, 0);
+    AUTO_FREE char *path = path_join(value[0] == '/' ? "/" : directory ?: "/", value);
+
+    if (!writable && access(path, F_OK) < 0)
+        return error_system(error, errno, "%s", path);
+    /* Adding the section would otherwise take away the defaults that its absence gives. */
+    if (!file->policy->has_filesystem_policy) {
+        CLEANUP(policy_file_clear) struct policy_file defaults = {0};
+        int r = policy_file_default(&defaults, error);
+        if (r < 0)
+            return r;
+        json_object_set(file->document, "filesystem_policy",
+                        json_object_get(defaults.document, "filesystem_policy"));
+    }
+    json_t *section = member(file->document, "filesystem_policy", json_object());
+    remove_path(json_object_get(section, writable ? "read_only" : "read_write"), path);
+    if (json_array_append_new(member(section, writable ? "read_write" : "read_only", json_array()),
+                              json_string(path)) < 0)
+        return error_set(error, EILSEQ, "the path is not UTF-8");
+    return 0;
+}
+
+static int add_host(struct policy_file *file, const char *value, struct error *error)
+{
+    AUTO_FREE char *copy = xstrdup(value);
+    char *host = copy, *colon = strrchr(copy, ':'), *bracket = strchr(copy, ']');
+    uint64_t port = DEFAULT_PORT;
+
+    if (colon && (bracket ? colon > bracket : colon == strchr(copy, ':'))) {
+        *colon = '\0';
+        if (!text_to_number(colon + 1, UINT16_MAX, &port))
+            return error_set(error, EINVAL, "write HOST or HOST:PORT, with no scheme or path");
+    }
+    if (host[0] == '[' && bracket) {
+        *bracket = '\0';
+        host++;
+    }
+    json_t *rules = member(file->document, "network_policies", json_object());
+    AUTO_FREE char *key = xformat("--allow %s", value);
+    if (json_object_set_new(rules, key,
+                            json_pack("{s:[{s:s, s:i}], s:[s]}", "endpoints", "host", host, "port",
+                                      (int)port, "binaries", "/**")) < 0)
+        return error_set(error, EILSEQ, "the host is not UTF-8");
+    return 0;
+}
+
+int one_off_add(struct policy_file *file, enum one_off kind, const char *value, struct error *error)
+{
+    static const char *const flags[] = {"--read", "--write", "--allow"};
+    struct policy *policy = NULL;
+    struct error cause;
+
+    int r = kind == ONE_OFF_ALLOW ? add_host(file, value, &cause)
+                                  : add_path(file, kind == ONE_OFF_WRITE, value, &cause);
+    r = r ?: policy_from_json(file->document, &policy, &cause);
+    if (r < 0)
+        return error_set(error, -r, "%s %s: %s", flags[kind - ONE_OFF_READ], value, cause.message);
+    policy_free(file->policy);
+    file->policy = policy;
+    return 0;
+}

@@ -1,0 +1,344 @@
+#include "cmd/oshd/sandbox.h"
+
+#include <fcntl.h>
+#include <fts.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/pidfd.h>
+
+#include "base/text.h"
+#include "kernel/cgroup.h"
+#include "sandbox/spec.h"
+
+#define STOP_WAIT_MS 10000
+
+void watch_start(struct watch *watch, struct event_base *loop, int fd, event_callback_fn callback,
+                 void *context)
+{
+    watch->fd = fd;
+    watch->event = must(event_new(loop, fd, EV_READ | EV_PERSIST, callback, context));
+    event_add(watch->event, NULL);
+}
+
+void watch_stop(struct watch *watch)
+{
+    if (watch->event) {
+        event_free(TAKE(watch->event));
+        close_fd(&watch->fd);
+    }
+}
+
+struct sandbox *sandbox_find(struct daemon *daemon, const char *name)
+{
+    struct sandbox *sandbox;
+
+    TAILQ_FOREACH (sandbox, &daemon->sandboxes, link) {
+        if (sandbox->state != SANDBOX_ENDING && streq(sandbox->name, name))
+            return sandbox;
+    }
+    return NULL;
+}
+
+struct sandbox *sandbox_new(struct daemon *daemon, int64_t id, const char *name, bool lasting)
+{
+    struct sandbox *sandbox = xcalloc(1, sizeof(*sandbox));
+
+    sandbox->daemon = daemon;
+    sandbox->id = id;
+    sandbox->created = store_now();
+    sandbox->name = name ? xstrdup(name) : xformat("run-%" PRId64, id);
+    sandbox->lasting = lasting;
+    TAILQ_INSERT_TAIL(&daemon->sandboxes, sandbox, link);
+    return sandbox;
+}
+
+char *sandbox_cgroup_name(const struct sandbox *sandbox)
+{
+    return xformat("sandbox-%" PRId64, sandbox->id);
+}
+
+char *sandbox_kept_directory(const struct sandbox *sandbox)
+{
+    return xformat("%s/kept-%" PRId64, sandbox->daemon->directory, sandbox->id);
+}
+
+size_t sandbox_process_count(const struct sandbox *sandbox)
+{
+    AUTO_FREE char *cgroup = sandbox_cgroup_name(sandbox);
+    AUTO_FREE char *path = xformat("%s/cgroup.procs", cgroup);
+    AUTO_FREE char *pids = NULL;
+    size_t size = 0, count = 0;
+
+    io_read_file(sandbox->daemon->kernel.cgroup, path, SIZE_MAX, &pids, &size);
+    for (size_t i = 0; i < size; i++)
+        count += pids[i] == '\n';
+    return count ? count - 1 : 0; /* not its init */
+}
+
+json_t *sandbox_summary(const struct sandbox *sandbox)
+{
+    return json_pack("{s:s, s:i, s:s}", "name", sandbox->name, "generation",
+                     (int)sandbox->revision.number, "backend",
+                     backend_name(sandbox->daemon->backend));
+}
+
+static void runtime_clear(struct sandbox *sandbox)
+{
+    struct runtime *runtime = &sandbox->runtime;
+    struct daemon *daemon = sandbox->daemon;
+
+    proxy_stop(sandbox);
+    if (runtime->slot) {
+        /* Its last events name it only by its slot. */
+        audit_drain(daemon);
+        audit_count_losses(sandbox);
+        daemon->by_slot[runtime->slot - daemon->kernel.slots] = NULL;
+        kernel_clear_slot(runtime->slot);
+        daemon_retire_generation(daemon);
+    }
+    watch_stop(&runtime->process);
+    watch_stop(&runtime->control);
+    free(runtime->doorbell);
+    authority_clear(&runtime->authority);
+    file_rules_clear(&runtime->rules);
+    file_layout_clear(&runtime->layout);
+    compiled_clear(&runtime->compiled);
+    fd_list_close(&runtime->services);
+    names_clear(&runtime->names);
+    *runtime = (struct runtime){0};
+}
+
+static void fail_waiting(struct sandbox *sandbox, const struct error *error)
+{
+    for (struct call *call; (call = LIST_FIRST(&sandbox->awaiting_build));) {
+        LIST_REMOVE(call, waiting);
+        call_fail(call, error);
+    }
+}
+
+int sandbox_stop(struct sandbox *sandbox, struct error *error)
+{
+    struct daemon *daemon = sandbox->daemon;
+    struct watch *process = &sandbox->runtime.process;
+    AUTO_FREE char *cgroup = sandbox_cgroup_name(sandbox);
+
+    if (process->event) {
+        pidfd_send_signal(process->fd, SIGKILL, NULL, 0);
+        poll(&(struct pollfd){.fd = process->fd, .events = POLLIN}, 1, STOP_WAIT_MS);
+    }
+    /* The slot, and so the policy, stays for as long as any process does. */
+    int r = cgroup_remove(daemon->kernel.cgroup, cgroup, STOP_WAIT_MS / 10);
+    if (r < 0)
+        return error_system(error, r, "the processes of sandbox %s do not end", sandbox->name);
+    runtime_clear(sandbox);
+    sandbox->state = SANDBOX_STOPPED;
+
+    struct error reason;
+    error_set(&reason, ECANCELED, "sandbox %s was stopped while it started", sandbox->name);
+    fail_waiting(sandbox, &reason);
+    if (sandbox->fallback.document) {
+        revision_clear(&sandbox->revision);
+        sandbox->revision = sandbox->fallback;
+        sandbox->fallback = (struct revision){0};
+    }
+    daemon_wake(daemon);
+    return sandbox->lasting ? store_set_runtime(daemon->store, sandbox->id, NULL, error) : 0;
+}
+
+/* No process of the sandbox is left to swap a directory for a link while this runs. */
+static void delete_tree(char *path)
+{
+    FTS *tree = fts_open((char *[]){path, NULL}, FTS_PHYSICAL | FTS_XDEV, NULL);
+
+    for (const FTSENT *entry; tree && (entry = fts_read(tree));) {
+        if (entry->fts_info != FTS_D)
+            remove(entry->fts_accpath);
+    }
+    if (tree)
+        fts_close(tree);
+}
+
+int sandbox_remove(struct sandbox *sandbox, struct error *error)
+{
+    struct daemon *daemon = sandbox->daemon;
+
+    int r = sandbox_stop(sandbox, error);
+    if (r < 0)
+        return r;
+    r = store_set_removed(daemon->store, sandbox->id, error);
+    if (sandbox->lasting) {
+        if (r < 0 || (r = store_commit(daemon->store, true, error)) < 0)
+            return r;
+        AUTO_FREE char *kept = sandbox_kept_directory(sandbox);
+        delete_tree(kept);
+    }
+    TAILQ_REMOVE(&daemon->sandboxes, sandbox, link);
+    revision_clear(&sandbox->revision);
+    definition_clear(&sandbox->definition);
+    free(sandbox->name);
+    free(sandbox);
+    return r;
+}
+
+/* Its init has ended or has to. Only a lasting sandbox that was once complete remains. */
+static void give_up(struct sandbox *sandbox, const struct error *cause)
+{
+    bool remains = sandbox->lasting && (sandbox->revision.number || sandbox->fallback.number);
+    struct error error;
+
+    fail_waiting(sandbox, cause);
+    watch_stop(&sandbox->runtime.control);
+    if (sandbox->runtime.process.event)
+        event_del(sandbox->runtime.process.event);
+    if ((remains ? sandbox_stop(sandbox, &error) : sandbox_remove(sandbox, &error)) < 0)
+        complain("%s", error.message);
+}
+
+static int tell_init(const struct sandbox *sandbox, enum osh_init_type type,
+                     const struct fd_list *fds, struct error *error)
+{
+    struct osh_init_message message = {.type = type};
+    ssize_t sent = sandbox->runtime.control.event
+                       ? io_send(sandbox->runtime.control.fd, &message, sizeof(message), fds)
+                       : -EPIPE;
+
+    return sent < 0 ? error_system(error, (int)sent, "sandbox %s does not answer", sandbox->name)
+                    : 0;
+}
+
+static void serve_running(struct sandbox *sandbox, struct call *call, bool is_main)
+{
+    struct error error;
+
+    if (call->fds.count > 0 &&
+        tell_init(sandbox, is_main ? OSH_INIT_MAIN_SESSION : OSH_INIT_SESSION, &call->fds, &error) <
+            0)
+        call_fail(call, &error);
+    else
+        call_reply(call, sandbox_summary(sandbox));
+}
+
+int sandbox_take_built(struct sandbox *sandbox, const struct osh_init_message *built,
+                       struct fd_list *fds, struct error *error)
+{
+    struct runtime *runtime = &sandbox->runtime;
+
+    if (built->type != OSH_INIT_BUILT || fds->count == 0 ||
+        layout_read(fds->fds[0], &runtime->layout) < 0)
+        return error_set(error, EPROTO, "osh-init's report is malformed");
+    for (size_t i = 1; i < fds->count; i++)
+        runtime->services.fds[runtime->services.count++] = TAKE_FD(fds->fds[i]);
+    memcpy(runtime->slot->proxy_port, built->proxy_port, sizeof(built->proxy_port));
+    memcpy(runtime->slot->resolver_port, built->resolver_port, sizeof(built->resolver_port));
+    return 0;
+}
+
+int sandbox_record_runtime(struct sandbox *sandbox, struct error *error)
+{
+    struct runtime *runtime = &sandbox->runtime;
+    AUTO_JSON json_t *record = json_pack(
+        "{s:I, s:i, s:s, s:b, s:s, s:s, s:o}", "cgroup", (json_int_t)runtime->slot->cgroup_id,
+        "pid", runtime->pid, "doorbell", runtime->doorbell, "has_network", runtime->has_network,
+        "ca_key", runtime->authority.key, "ca_certificate", runtime->authority.certificate, "names",
+        names_to_json(&runtime->names));
+
+    runtime->names.has_unsaved_bindings = false;
+    return store_set_runtime(sandbox->daemon->store, sandbox->id, record, error);
+}
+
+static int finish_build(struct sandbox *sandbox, const struct osh_init_message *built,
+                        struct fd_list *fds, struct error *error)
+{
+    struct daemon *daemon = sandbox->daemon;
+
+    if (built->type == OSH_INIT_FAILED)
+        return error_set(error, EIO, "%.*s", (int)sizeof(built->error), built->error);
+    int r = sandbox_take_built(sandbox, built, fds, error)
+                ?: revision_enforce(sandbox, &sandbox->revision, error) ?: sandbox_record_runtime(sandbox, error);
+    if (r == 0 && !sandbox->revision.number)
+        r = revision_record(sandbox, sandbox->fallback.number, error);
+    if (r < 0)
+        return r;
+    if (!daemon->has_pids_controller && (r = launch_map_all_ids(sandbox->runtime.pid)) < 0)
+        return error_system(error, r, "cannot set up the sandbox's user namespace");
+    __atomic_store_n(&sandbox->runtime.slot->backend, daemon->backend, __ATOMIC_SEQ_CST);
+    r = tell_init(sandbox, OSH_INIT_ENFORCED, NULL, error);
+    if (r < 0)
+        return r;
+
+    revision_clear(&sandbox->fallback);
+    sandbox->state = SANDBOX_RUNNING;
+    for (struct call *call; (call = LIST_FIRST(&sandbox->awaiting_build));) {
+        LIST_REMOVE(call, waiting);
+        /* The newest call is first, so the one that made the sandbox is last. */
+        serve_running(sandbox, call, !sandbox->lasting && LIST_EMPTY(&sandbox->awaiting_build));
+    }
+    proxy_await_use(sandbox);
+    return 0;
+}
+
+static void on_init_message(evutil_socket_t control, short what, void *context)
+{
+    CLEANUP(fd_list_close) struct fd_list fds = {0};
+    struct sandbox *sandbox = context;
+    struct osh_init_message message;
+    struct error error;
+
+    (void)what;
+    ssize_t size = io_receive(control, &message, sizeof(message), &fds);
+    if (size == -EAGAIN)
+        return;
+    if (size == sizeof(message) && sandbox->state == SANDBOX_BUILDING) {
+        if (finish_build(sandbox, &message, &fds, &error) < 0)
+            give_up(sandbox, &error);
+        return;
+    }
+    watch_stop(&sandbox->runtime.control);
+    if (!sandbox->lasting)
+        sandbox->state = SANDBOX_ENDING;
+}
+
+static void on_init_exit(evutil_socket_t pidfd, short what, void *context)
+{
+    struct sandbox *sandbox = context;
+    struct osh_init_message last;
+    struct error error;
+
+    (void)pidfd;
+    (void)what;
+    if (sandbox->runtime.control.event &&
+        io_receive(sandbox->runtime.control.fd, &last, sizeof(last), NULL) == sizeof(last) &&
+        last.type == OSH_INIT_FAILED)
+        error_set(&error, EIO, "%.*s", (int)sizeof(last.error), last.error);
+    else
+        error_set(&error, EIO, "osh-init ended early; see %s/oshd.log", sandbox->daemon->directory);
+    give_up(sandbox, &error);
+}
+
+void sandbox_watch_init(struct sandbox *sandbox, int pidfd, int control)
+{
+    struct daemon *daemon = sandbox->daemon;
+
+    evutil_make_socket_nonblocking(control);
+    watch_start(&sandbox->runtime.control, daemon->loop, control, on_init_message, sandbox);
+    watch_start(&sandbox->runtime.process, daemon->loop, pidfd, on_init_exit, sandbox);
+    daemon->by_slot[sandbox->runtime.slot - daemon->kernel.slots] = sandbox;
+    daemon_wake(daemon);
+}
+
+void sandbox_serve(struct sandbox *sandbox, struct call *call)
+{
+    struct error error;
+
+    if (sandbox->state == SANDBOX_RUNNING) {
+        serve_running(sandbox, call, false);
+        return;
+    }
+    LIST_INSERT_HEAD(&sandbox->awaiting_build, call, waiting);
+    if (sandbox->state == SANDBOX_BUILDING)
+        return;
+    sandbox->state = SANDBOX_BUILDING;
+    if (launch_init(sandbox, &error) < 0)
+        give_up(sandbox, &error);
+}

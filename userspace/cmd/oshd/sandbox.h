@@ -1,0 +1,121 @@
+/* A sandbox as oshd knows it. */
+#pragma once
+
+#include "cmd/oshd/names.h"
+#include "cmd/oshd/server.h"
+#include "compile/compile.h"
+#include "ipc/definition.h"
+#include "osh/init.h"
+
+enum sandbox_state {
+    SANDBOX_STOPPED, /* a lasting one with no init; the next command starts it */
+    SANDBOX_BUILDING,
+    SANDBOX_RUNNING,
+    SANDBOX_ENDING,
+};
+
+/* One version of a sandbox's policy. */
+struct revision {
+    uint32_t number; /* 0 until it is stored */
+    json_t *document;
+    struct policy *policy;
+};
+
+/* A descriptor that the event loop watches. */
+struct watch {
+    int fd;
+    struct event *event;
+};
+
+struct proxy {
+    struct watch channel;
+    int pidfd;
+    struct event *wakers[IO_FDS_MAX]; /* on the sandbox's service sockets, while none runs */
+    struct event *timer;
+    struct calls awaiting_policy;
+};
+
+/* What exists only while the sandbox's init does. */
+struct runtime {
+    struct osh_sandbox *slot;
+    pid_t pid;
+    struct watch process, control;
+    char *doorbell;
+    struct authority authority;
+    bool has_network;
+    struct file_rules rules;
+    struct file_layout layout;
+    struct compiled compiled;
+    struct fd_list services;
+    struct proxy proxy;
+    struct names names;
+};
+
+struct sandbox {
+    struct daemon *daemon;
+    TAILQ_ENTRY(sandbox) link;
+    int64_t id, created;
+    char *name;
+    bool lasting;
+    enum sandbox_state state;
+    struct definition definition;
+    struct revision revision;
+    struct revision fallback;    /* in force again if the build for a new one fails */
+    struct calls awaiting_build; /* those with a descriptor start a command */
+    struct runtime runtime;
+};
+
+/* sandbox.c: the life of a sandbox. */
+struct sandbox *sandbox_find(struct daemon *daemon, const char *name);
+struct sandbox *sandbox_new(struct daemon *daemon, int64_t id, const char *name, bool lasting);
+char *sandbox_cgroup_name(const struct sandbox *sandbox);
+char *sandbox_kept_directory(const struct sandbox *sandbox);
+size_t sandbox_process_count(const struct sandbox *sandbox);
+void sandbox_watch_init(struct sandbox *sandbox, int pidfd, int control);
+int sandbox_take_built(struct sandbox *sandbox, const struct osh_init_message *built,
+                       struct fd_list *fds, struct error *error);
+/* Stores what a later oshd needs to adopt it. */
+int sandbox_record_runtime(struct sandbox *sandbox, struct error *error);
+/* Answers CALL once the sandbox runs, which it starts if need be. It may free the sandbox. */
+void sandbox_serve(struct sandbox *sandbox, struct call *call);
+/* Ends its processes, and waits for that. */
+int sandbox_stop(struct sandbox *sandbox, struct error *error);
+/* Stops it, and deletes all but its records. */
+int sandbox_remove(struct sandbox *sandbox, struct error *error);
+json_t *sandbox_summary(const struct sandbox *sandbox);
+
+void watch_start(struct watch *watch, struct event_base *loop, int fd, event_callback_fn callback,
+                 void *context);
+void watch_stop(struct watch *watch);
+
+/* launch.c: starts osh-init and other children. */
+int launch_init(struct sandbox *sandbox, struct error *error);
+int launch_map_all_ids(pid_t pid);
+/* In a new child: gives PROGRAM the CHANNEL as descriptor 3, and nothing else of ours. */
+_Noreturn void launch_exec(const char *program, const char *argument, int channel);
+int doorbell_ring(const char *name);
+
+/* revision.c: policies, and how they reach the kernel. */
+int revision_parse(json_t *document, struct revision *revision, struct error *error);
+void revision_clear(struct revision *revision);
+int revision_file_rules(const struct sandbox *sandbox, const struct revision *revision,
+                        bool has_network, struct file_rules *rules, struct error *error);
+/* Compiles and publishes. On failure the kernel keeps what it had. */
+int revision_enforce(struct sandbox *sandbox, const struct revision *revision, struct error *error);
+/* Numbers and stores the sandbox's revision, as the one after PREVIOUS. */
+int revision_record(struct sandbox *sandbox, uint32_t previous, struct error *error);
+/* Replaces the policy, and answers CALL once everything enforces it. */
+int revision_replace(struct sandbox *sandbox, struct revision *next, struct call *call,
+                     struct error *error);
+
+/* proxy.c: the sandbox's osh-proxy, started on first use. */
+void proxy_await_use(struct sandbox *sandbox);
+void proxy_send_policy(struct sandbox *sandbox, struct call *call);
+void proxy_drain(struct sandbox *sandbox);
+void proxy_stop(struct sandbox *sandbox);
+
+/* audit.c: from the kernel's ring to the store. */
+int audit_start(struct daemon *daemon, struct error *error);
+void audit_drain(struct daemon *daemon);
+void audit_count_losses(struct sandbox *sandbox);
+void audit_record(struct sandbox *sandbox, struct audit_event *event);

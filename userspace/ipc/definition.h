@@ -1,0 +1,20 @@
+/* What is fixed about a sandbox when it is made. Clients send it, and oshd stores it. */
+#pragma once
+
+#include <jansson.h>
+
+#include "sandbox/identity.h"
+
+#define SANDBOX_NAME_MAX 63
+
+struct definition {
+    char *workdir;
+    struct identity identity;
+};
+
+/* NULL if a path is not UTF-8. */
+json_t *definition_to_json(const struct definition *definition);
+int definition_from_json(json_t *json, struct definition *definition, struct error *error);
+void definition_clear(struct definition *definition);
+
+int sandbox_name_check(const char *name, struct error *error);

@@ -1,0 +1,104 @@
+#include "sandbox/generated.h"
+
+#include <fcntl.h>
+#include <sys/mount.h>
+#include <sys/sendfile.h>
+#include <sys/utsname.h>
+
+#include "base/io.h"
+#include "base/text.h"
+#include "sandbox/grants.h"
+
+#define AUTHORITY_FILE GENERATED_DIRECTORY "/ca.pem"
+#define BUNDLE_FILE GENERATED_DIRECTORY "/ca-bundle.pem"
+
+const char *const system_bundles[] = {
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    NULL,
+};
+
+/* TEXT comes first, so that it wins over anything in the file REST, which may be -1. */
+static int write_file(const char *path, const char *text, int rest)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    ssize_t copied = 0;
+
+    if (fd < 0 || io_write_all(fd, text, strlen(text)) < 0)
+        return -errno;
+    while (rest >= 0 && (copied = sendfile(fd, rest, NULL, 1 << 24)) > 0)
+        continue;
+    return copied < 0 ? -errno : 0;
+}
+
+/* Covers TARGET itself if it is a symlink, as resolv.conf often is, into the hidden /run. */
+static int lay_over(const char *source, const char *target)
+{
+    AUTO_CLOSE int tree = open_tree(AT_FDCWD, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+
+    if (tree < 0 || move_mount(tree, "", AT_FDCWD, target, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+        return errno == ENOENT ? 0 : -errno;
+    return 0;
+}
+
+int generated_files_install(const struct sandbox_spec *spec, int trust, struct error *error)
+{
+    const struct identity *who = &spec->identity;
+    struct utsname host = {0};
+
+    uname(&host);
+    AUTO_FREE char *hosts = xformat("127.0.0.1 localhost %s\n::1 localhost\n", host.nodename);
+    AUTO_FREE char *user =
+        xformat("%s:x:%u:%u::%s:/bin/sh\n", who->name, who->uid, who->gid, who->home);
+    AUTO_FREE char *group = xformat("%s:x:%u:\n", who->name, who->gid);
+    AUTO_CLOSE int users = open("/etc/passwd", O_RDONLY | O_CLOEXEC);
+    AUTO_CLOSE int groups = open("/etc/group", O_RDONLY | O_CLOEXEC);
+    const struct {
+        const char *path, *target, *text;
+        int rest;
+    } files[] = {
+#define ETC(name) GENERATED_DIRECTORY "/" name, "/etc/" name
+        {ETC("hosts"), hosts, -1},
+        {ETC("resolv.conf"), "nameserver 127.0.0.1\n", -1},
+        {ETC("nsswitch.conf"), "passwd: files\ngroup: files\nhosts: files dns\n", -1},
+        {ETC("passwd"), user, users},
+        {ETC("group"), who->gid == who->uid ? group : "", groups},
+        {AUTHORITY_FILE, NULL, spec->authority, -1},
+        {BUNDLE_FILE, NULL, spec->authority, trust},
+    };
+
+    int r = mkdir(GENERATED_DIRECTORY, 0755) < 0 ? -errno : 0;
+    for (size_t i = 0; r == 0 && i < ARRAY_SIZE(files); i++)
+        r = write_file(files[i].path, files[i].text, files[i].rest);
+    if (r == 0 && mount(NULL, "/run", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV,
+                        NULL) < 0)
+        r = -errno;
+    for (size_t i = 0; r == 0 && i < ARRAY_SIZE(files); i++)
+        r = files[i].target ? lay_over(files[i].path, files[i].target) : 0;
+    for (size_t i = 0; r == 0 && system_bundles[i]; i++)
+        r = access(system_bundles[i], F_OK) == 0 ? lay_over(BUNDLE_FILE, system_bundles[i]) : 0;
+    return r < 0 ? error_system(error, r, "cannot write the sandbox's generated files") : 0;
+}
+
+void generated_environment_set(const struct sandbox_spec *spec)
+{
+    const char *const variables[][2] = {
+        {"PATH", "/usr/local/bin:/usr/bin:/bin"},
+        {"HOME", spec->identity.home},
+        {"USER", spec->identity.name},
+        {"LOGNAME", spec->identity.name},
+        {"PWD", spec->workdir},
+        {"OSH_SANDBOX", spec->name},
+        {"SSL_CERT_FILE", BUNDLE_FILE},
+        {"CURL_CA_BUNDLE", BUNDLE_FILE},
+        {"REQUESTS_CA_BUNDLE", BUNDLE_FILE},
+        {"GIT_SSL_CAINFO", BUNDLE_FILE},
+        {"NODE_EXTRA_CA_CERTS", BUNDLE_FILE},
+        {"DENO_CERT", AUTHORITY_FILE},
+    };
+
+    clearenv();
+    for (size_t i = 0; i < ARRAY_SIZE(variables); i++)
+        setenv(variables[i][0], variables[i][1], true);
+}

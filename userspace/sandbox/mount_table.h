@@ -1,0 +1,6 @@
+#pragma once
+
+#include "compile/layout.h"
+
+/* Adds each mount of this namespace that no other hides. */
+int mount_table_read(struct file_layout *layout, struct error *error);

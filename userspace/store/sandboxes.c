@@ -1,0 +1,78 @@
+#include "store/internal.h"
+
+int store_add_sandbox(struct store *store, const char *name, bool lasting, const json_t *definition,
+                      int64_t *id, struct error *error)
+{
+    sqlite3_stmt *insert = store_query(
+        store,
+        "INSERT INTO sandboxes (name, lasting, created, definition) VALUES (coalesce(?, 'run-' ||"
+        " (SELECT coalesce(max(id), 0) + 1 FROM sandboxes)), ?, ?, ?)",
+        "tiij", name, (int64_t)lasting, store_now(), definition);
+
+    int r = store_write(store, insert, error);
+    if (r == 0)
+        *id = sqlite3_last_insert_rowid(store->database);
+    return r;
+}
+
+int store_add_policy(struct store *store, int64_t sandbox, uint32_t revision, const json_t *policy,
+                     struct error *error)
+{
+    return store_write(store,
+                       store_query(store, "INSERT INTO policies VALUES (?, ?, ?, ?)", "iiij",
+                                   sandbox, (int64_t)revision, store_now(), policy),
+                       error);
+}
+
+int store_set_runtime(struct store *store, int64_t sandbox, const json_t *runtime,
+                      struct error *error)
+{
+    return store_write(
+        store,
+        store_query(store, "UPDATE sandboxes SET runtime = ? WHERE id = ?", "ji", runtime, sandbox),
+        error);
+}
+
+int store_set_removed(struct store *store, int64_t sandbox, struct error *error)
+{
+    return store_write(store,
+                       store_query(store,
+                                   "UPDATE sandboxes SET removed = ?, runtime = NULL WHERE id = ?",
+                                   "ii", store_now(), sandbox),
+                       error);
+}
+
+static json_t *json_column(sqlite3_stmt *row, int column)
+{
+    const char *text = (const char *)sqlite3_column_text(row, column);
+    return text ? json_loads(text, 0, NULL) : NULL;
+}
+
+int store_each_sandbox(struct store *store, void (*visit)(void *, const struct sandbox_record *),
+                       void *context, struct error *error)
+{
+    sqlite3_stmt *row = store_query(
+        store,
+        "SELECT id, name, lasting, created, definition, runtime, document, max(revision)"
+        " FROM sandboxes LEFT JOIN policies ON sandbox = id WHERE removed IS NULL GROUP BY id",
+        "");
+    int status;
+
+    while ((status = sqlite3_step(row)) == SQLITE_ROW) {
+        struct sandbox_record record = {
+            .id = sqlite3_column_int64(row, 0),
+            .name = (const char *)sqlite3_column_text(row, 1),
+            .lasting = sqlite3_column_int(row, 2),
+            .created = sqlite3_column_int64(row, 3),
+            .definition = json_column(row, 4),
+            .runtime = json_column(row, 5),
+            .policy = json_column(row, 6),
+            .revision = sqlite3_column_int(row, 7),
+        };
+        visit(context, &record);
+        json_decref(record.definition);
+        json_decref(record.runtime);
+        json_decref(record.policy);
+    }
+    return store_finish(store, row, status, error);
+}
