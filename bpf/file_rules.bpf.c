@@ -44,7 +44,7 @@ static long descend(__u32 step, struct descent *descent)
     barrier_var(size);
     if (size > OSH_EDGE_NAME_BYTES)
         size = OSH_EDGE_NAME_BYTES;
-    bpf_probe_read_kernel(key.name, size, (void *)((__s64)name >> 8) + descent->name_used);
+    bpf_probe_read_kernel(key.name, size, trail_name_text(name) + descent->name_used);
     const struct osh_edge *edge = edge_find(descent->memory, descent->table, descent->mask, &key);
     if (!edge) {
         descent->node = 0;

@@ -21,6 +21,11 @@ static __always_inline __u64 trail_name(const unsigned char *name, __u32 length)
     return (__u64)name << 8 | (__u8)length;
 }
 
+static __always_inline const char *trail_name_text(__u64 name)
+{
+    return (const char *)(name >> 8 | 0xffULL << 56);
+}
+
 /* A match holds the path's own OSH_RIGHT_* bits, and these. */
 #define MATCH_PARENT_SHIFT 2
 #define MATCH_PARENT_WRITABLE (OSH_RIGHT_WRITE << MATCH_PARENT_SHIFT)
