@@ -78,12 +78,12 @@ static void admit_losses(struct audit *audit)
     audit->lost = 0;
 }
 
-static void flush(struct audit *audit)
+static void flush(struct audit *audit, int flags)
 {
     while (audit->count > 0 && !audit->stalled) {
         size_t batch = MIN(audit->count, OSH_PROXY_EVENTS_MAX);
         if (send(audit->channel, audit->queue, batch * sizeof(*audit->queue),
-                 MSG_DONTWAIT | MSG_NOSIGNAL) < 0) {
+                 flags | MSG_NOSIGNAL) < 0) {
             audit->stalled = true;
             event_add(audit->writable, NULL);
             return;
@@ -102,7 +102,7 @@ static void on_event(evutil_socket_t fd, short what, void *context)
     (void)fd;
     if (what & EV_WRITE)
         audit->stalled = false;
-    flush(audit);
+    flush(audit, MSG_DONTWAIT);
 }
 
 void audit_record(struct audit *audit, const struct audit_line *line)
@@ -117,9 +117,15 @@ void audit_record(struct audit *audit, const struct audit_line *line)
         audit->lost++;
 
     if (!allowed || audit->count >= OSH_PROXY_EVENTS_MAX)
-        flush(audit);
+        flush(audit, MSG_DONTWAIT);
     else if (!evtimer_pending(audit->timer, NULL))
         evtimer_add(audit->timer, &(struct timeval){.tv_usec = BATCH_MICROSECONDS});
+}
+
+void audit_drain(struct audit *audit)
+{
+    audit->stalled = false;
+    flush(audit, 0);
 }
 
 struct audit *audit_new(struct event_base *base, int channel)
@@ -134,7 +140,6 @@ struct audit *audit_new(struct event_base *base, int channel)
 
 void audit_free(struct audit *audit)
 {
-    flush(audit);
     event_free(audit->timer);
     event_free(audit->writable);
     free(audit);

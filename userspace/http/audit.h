@@ -23,3 +23,6 @@ void audit_free(struct audit *audit);
 
 /* What was allowed waits a few milliseconds for company. Anything else leaves at once. */
 void audit_record(struct audit *audit, const struct audit_line *line);
+
+/* Sends all that is held, before an exit. Only this waits for oshd, and only if CHANNEL blocks. */
+void audit_drain(struct audit *audit);

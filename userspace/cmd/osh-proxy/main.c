@@ -1,5 +1,6 @@
 /* osh-proxy: one sandbox's resolver and inspecting proxy. include/osh/proxy.h says how it starts.
  */
+#include <fcntl.h>
 #include <signal.h>
 
 #include "base/text.h"
@@ -20,6 +21,7 @@ enum {
 struct state {
     struct services services;
     struct channel *channel;
+    struct audit *audit;
     struct bindings *bindings;
     struct resolver *resolver;
     struct policy *policy;
@@ -54,10 +56,11 @@ static int start(struct state *state, struct fd_list *fds, struct error *error)
         return -EIO;
     while (fds->count > START_LISTENERS)
         state->idle_listeners.fds[state->idle_listeners.count++] = fds->fds[--fds->count];
+    state->audit = audit_new(base, OSH_PROXY_CHANNEL_FD);
     state->services.proxy = proxy_new(&(struct proxy_options){
         .base = base,
         .bindings = state->bindings,
-        .audit = audit_new(base, OSH_PROXY_CHANNEL_FD),
+        .audit = state->audit,
         .tls = tls_new(TAKE(authority), TAKE(bundle)),
         .patience = PATIENCE_DEFAULT,
     });
@@ -100,6 +103,14 @@ static int enforce(struct state *state, uint32_t id, const struct fd_list *fds, 
     return 0;
 }
 
+/* oshd ends its half of the channel first, and reads on for the last events. */
+static _Noreturn void finish(struct state *state)
+{
+    if (state->audit && fcntl(OSH_PROXY_CHANNEL_FD, F_SETFL, 0) == 0)
+        audit_drain(state->audit);
+    _exit(EXIT_SUCCESS);
+}
+
 static void on_record(void *context, const struct osh_proxy_name *record, struct fd_list *fds)
 {
     struct state *state = context;
@@ -107,7 +118,7 @@ static void on_record(void *context, const struct osh_proxy_name *record, struct
     int result = 0;
 
     if (!record)
-        _exit(EXIT_SUCCESS);
+        finish(state);
     if (record->header.type == OSH_PROXY_START)
         result = start(state, fds, &error);
     else if (record->header.type == OSH_PROXY_POLICY)
