@@ -51,10 +51,11 @@ def _add_address(address: str) -> str:
 
 def _reachable(address: str) -> bool:
     try:
-        socket.create_connection((address, ECHO_PORT), timeout=0.2).close()
+        with socket.create_connection((address, ECHO_PORT), timeout=0.2) as connection:
+            connection.sendall(b".")
+            return connection.recv(1) == b"."
     except OSError:
         return False
-    return True
 
 
 class World:
@@ -71,8 +72,10 @@ class World:
         self.servers = Servers(self.server_network)
         self.web = Web()
         self.dns = NameServer()
-        self.servers.udp(_NAME_SERVER, 53, self.dns.answer)
-        self.servers.tcp(_NAME_SERVER, 53, self.dns.answer_stream)
+        # Apart from the others, so that a look-up does not count as an arrival.
+        name_servers = Servers(self.server_network)
+        name_servers.udp(_NAME_SERVER, 53, self.dns.answer)
+        name_servers.tcp(_NAME_SERVER, 53, self.dns.answer_stream)
 
         self._keys = self.directory("keys")
         self.authority = create_authority(self._keys, "osh test CA")
@@ -82,6 +85,7 @@ class World:
         for name in _HOSTS_FILE_ONLY:
             del self.dns.records[name]
         wait_until(lambda: all(map(_reachable, self.addresses["api.test"])), "the link to come up")
+        self.forget_traffic()
 
     def add_hosts(self, hosts: dict[str, list[str]], trusted: bool = True) -> Certificate:
         """Gives names unused addresses, the standard servers, and the certificate returned."""
