@@ -2,7 +2,8 @@
 foreach(directory
         base
         policy
-        yaml compile http dns
+        yaml compile dns
+        http
         store kernel sandbox
         ipc
         client

@@ -3,8 +3,8 @@
  * SOCK_SEQPACKET pair. oshd trusts none of it.
  *
  * oshd starts "osh-proxy UID" as root, with the channel as descriptor OSH_PROXY_CHANNEL_FD, and
- * sends START, POLICY, then an ANSWER with id 0 for each name that the sandbox already knows. The
- * proxy exits when the channel closes.
+ * sends START, an ANSWER with id 0 for each name that the sandbox already knows, then POLICY. The
+ * proxy serves from then on, and exits when the channel closes.
  */
 #pragma once
 

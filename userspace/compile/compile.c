@@ -95,6 +95,10 @@ int policy_compile(const struct policy *policy, const struct file_layout *layout
     struct compiled result = {.group_of_rule = xcalloc(policy->rule_count, sizeof(uint16_t))};
     struct osh_generation header = {0};
 
+    if (policy->osh.listen.count > OSH_LISTEN_MAX)
+        return error_set(error, E2BIG, "osh.listen has more than %d ports", OSH_LISTEN_MAX);
+    for (size_t i = 0; i < policy->osh.listen.count; i++)
+        header.listen[i] = policy->osh.listen.items[i];
     block_append(&result.block, &header, sizeof(header));
     int r = compile_binaries(policy, &result, &header, error)
                 ?: file_trie_compile(layout, &result.block, &header, error);

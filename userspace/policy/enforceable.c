@@ -31,7 +31,6 @@ static const struct feature unenforced_extensions[] = {
     FEATURE("osh.files.by_binary", struct extensions, by_binary),
     FEATURE("osh.exec", struct extensions, exec),
     FEATURE("osh.sockets", struct extensions, sockets),
-    FEATURE("osh.listen", struct extensions, listen),
     FEATURE("osh.limits", struct extensions, limits),
     FEATURE("osh.quiet", struct extensions, quiet_hosts),
     FEATURE("osh.quarantine", struct extensions, quarantine),

@@ -28,16 +28,18 @@ int policy_file_parse(const char *name, const char *text, size_t size, struct po
     return 0;
 }
 
-static int read_shipped(const char *name, struct policy_file *file, struct error *error)
+static int read_shipped(const struct shipped_policy *shipped, struct policy_file *file,
+                        struct error *error)
+{
+    return policy_file_parse(shipped->name, shipped->text, strlen(shipped->text), file, error);
+}
+
+static int refuse_name(const char *name, struct error *error)
 {
     AUTO_FREE const char **names = xcalloc(shipped_policy_count, sizeof(*names));
 
-    for (size_t i = 0; i < shipped_policy_count; i++) {
-        const struct shipped_policy *shipped = &shipped_policies[i];
-        if (streq(shipped->name, name))
-            return policy_file_parse(name, shipped->text, strlen(shipped->text), file, error);
-        names[i] = shipped->name;
-    }
+    for (size_t i = 0; i < shipped_policy_count; i++)
+        names[i] = shipped_policies[i].name;
     AUTO_FREE char *help = suggest_word(name, names, shipped_policy_count);
     return error_set(error, ENOENT, "%.200s is neither a file nor a shipped policy; %s", name,
                      help);
@@ -47,10 +49,15 @@ int policy_file_read(const char *name, struct policy_file *file, struct error *e
 {
     AUTO_FREE char *text = NULL;
     size_t size;
-    int result = io_read_file(AT_FDCWD, name, TREE_BYTES_MAX, &text, &size);
 
+    /* These come first, since a sandbox could leave a file of that name in its work directory. */
+    for (size_t i = 0; i < shipped_policy_count; i++) {
+        if (streq(shipped_policies[i].name, name))
+            return read_shipped(&shipped_policies[i], file, error);
+    }
+    int result = io_read_file(AT_FDCWD, name, TREE_BYTES_MAX, &text, &size);
     if ((result == -ENOENT || result == -EISDIR) && !strpbrk(name, "/."))
-        return read_shipped(name, file, error);
+        return refuse_name(name, error);
     if (result == -EFBIG)
         return error_set(error, EFBIG, "%s:1:1: the file is larger than 4 MiB", name);
     if (result < 0)
@@ -60,7 +67,7 @@ int policy_file_read(const char *name, struct policy_file *file, struct error *e
 
 int policy_file_default(struct policy_file *file, struct error *error)
 {
-    return read_shipped("default", file, error);
+    return policy_file_read("default", file, error);
 }
 
 void policy_file_clear(struct policy_file *file)

@@ -13,10 +13,10 @@ struct policy_file {
 int policy_file_parse(const char *name, const char *text, size_t size, struct policy_file *file,
                       struct error *error);
 
-/* NAME is a path or, where no such file exists, the name of a policy that ships with osh. */
+/* NAME is that of a policy that ships with osh, or else a path. */
 int policy_file_read(const char *name, struct policy_file *file, struct error *error);
 
-/* The shipped policy "default", whatever files the current directory holds. */
+/* The shipped policy "default". */
 int policy_file_default(struct policy_file *file, struct error *error);
 
 void policy_file_clear(struct policy_file *file);

@@ -230,7 +230,6 @@ TEST(what_cannot_be_enforced_is_refused_by_name)
          {POLICY("osh: {files: {by_binary: [binaries: [/a]]}}"), "osh.files.by_binary"},
          {POLICY("osh: {exec: {deny: [/a]}}"), "osh.exec"},
          {POLICY("osh: {sockets: [/a]}"), "osh.sockets"},
-         {POLICY("osh: {listen: [1]}"), "osh.listen"},
          {POLICY("osh: {limits: {cpu: 1}}"), "osh.limits"},
          {POLICY("osh: {quiet: {hosts: [a.test]}}"), "osh.quiet"},
          {POLICY("osh: {quarantine: {paths: [/a]}}"), "osh.quarantine"});
@@ -270,15 +269,15 @@ static void graft(json_t *node, const json_t *value)
 
 TEST(any_value_in_any_place_is_accepted_or_refused_with_its_path)
 {
-    AUTO_POLICY file = load(RULES(
-        RULE("a", REST "path: /a, allowed_ips: [10.0.0.1], " DENY(
-                      "method: GET, path: /a, query: {a: {any: [b]}}"))
-            RULE("b", "host: '*.b.test', ports: [1], protocol: mcp, mcp: {versions: "
-                      "[2025-06-18]}, " ALLOW("method: tools/call, tool: a")))
-                                CHAIN("middleware: openshell/regex, config: {mode: "
-                                      "redact}, " EVERYWHERE) "osh: {files: {by_binary: "
-                                                              "[{binaries: [path: /a], read_only: "
-                                                              "[/b]}]}, limits: {memory: 1G}}");
+    AUTO_POLICY file =
+        load(RULES(RULE("a", REST "path: /a, allowed_ips: [10.0.0.1], " DENY(
+                                 "method: GET, path: /a, query: {a: {any: [b]}}"))
+                       RULE("b", "host: '*.b.test', ports: [1], protocol: mcp, mcp: {versions: "
+                                 "[2025-06-18]}, " ALLOW("method: tools/call, tool: a")))
+                 CHAIN("middleware: openshell/regex, config: {mode: "
+                       "redact}, " EVERYWHERE) "osh: {files: {by_binary: "
+                                               "[{binaries: [path: /a], read_only: "
+                                               "[/b]}]}, limits: {memory: 1G}}");
     json_auto_t *values = json_loads("[null, true, 0, -1, 1e99, \"\", \"*\", \"~\", \"/\", \".\", "
                                      "\"{\", [], [null], [[]], [\"\"], {}, {\"\": 1}, [{}]]",
                                      0, NULL);

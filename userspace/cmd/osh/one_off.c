@@ -74,15 +74,32 @@ static int add_host(struct policy_file *file, const char *value, struct error *e
     return 0;
 }
 
+static int add_listener(struct policy_file *file, const char *value)
+{
+    json_t *section = member(file->document, "osh", json_object());
+    uint64_t port;
+
+    json_array_append_new(member(section, "listen", json_array()),
+                          text_to_number(value, UINT32_MAX, &port) ? json_integer((json_int_t)port)
+                                                                   : json_printable(value));
+    return 0;
+}
+
+static int add(struct policy_file *file, enum one_off kind, const char *value, struct error *error)
+{
+    if (kind == ONE_OFF_LISTEN)
+        return add_listener(file, value);
+    return kind == ONE_OFF_ALLOW ? add_host(file, value, error)
+                                 : add_path(file, kind == ONE_OFF_WRITE, value, error);
+}
+
 int one_off_add(struct policy_file *file, enum one_off kind, const char *value, struct error *error)
 {
-    static const char *const flags[] = {"--read", "--write", "--allow"};
+    static const char *const flags[] = {"--read", "--write", "--allow", "--listen"};
     struct policy *policy = NULL;
     struct error cause;
 
-    int r = kind == ONE_OFF_ALLOW ? add_host(file, value, &cause)
-                                  : add_path(file, kind == ONE_OFF_WRITE, value, &cause);
-    r = r ?: policy_from_json(file->document, &policy, &cause);
+    int r = add(file, kind, value, &cause) ?: policy_from_json(file->document, &policy, &cause);
     if (r < 0)
         return error_set(error, -r, "%s %s: %s", flags[kind - ONE_OFF_READ], value, cause.message);
     policy_free(file->policy);

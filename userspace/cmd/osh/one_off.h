@@ -1,4 +1,4 @@
-/* `osh run`'s --read, --write and --allow, as additions to the policy's document. */
+/* `osh run`'s --read, --write, --allow and --listen, as additions to the policy's document. */
 #pragma once
 
 #include "yaml/policy_file.h"
@@ -7,6 +7,7 @@ enum one_off {
     ONE_OFF_READ = 256,
     ONE_OFF_WRITE,
     ONE_OFF_ALLOW,
+    ONE_OFF_LISTEN,
 };
 
 /* Validates the result, and updates the file's policy too. */

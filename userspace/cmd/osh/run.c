@@ -15,6 +15,7 @@ static const struct option_set option_set = {
         {"read", required_argument, NULL, ONE_OFF_READ},
         {"write", required_argument, NULL, ONE_OFF_WRITE},
         {"allow", required_argument, NULL, ONE_OFF_ALLOW},
+        {"listen", required_argument, NULL, ONE_OFF_LISTEN},
         {0},
     },
     "usage: osh run [OPTION]... -- COMMAND...\n"
@@ -27,7 +28,8 @@ static const struct option_set option_set = {
     "  --env NAME[=VALUE]   pass a variable in\n"
     "  --read PATH          also allow reading PATH\n"
     "  --write PATH         also allow writing PATH\n"
-    "  --allow HOST[:PORT]  also let every binary connect there (default port 443)\n",
+    "  --allow HOST[:PORT]  also let every binary connect there (default port 443)\n"
+    "  --listen PORT        also let the host's loopback reach this TCP port\n",
     OSH_FAILURE_STATUS,
     true,
 };

@@ -11,6 +11,7 @@
 _Static_assert(OSH_PROXY_CHANNEL_FD == OSH_INIT_CONTROL_FD, "launch_exec serves both");
 
 #define LAST_WORDS_MS 200
+#define CHANNEL_BYTES (1 << 20)
 #define RECORDS_AT_ONCE 64
 
 /* A proxy gets this long to take a message or a policy, and is not restarted sooner after a death.
@@ -186,10 +187,12 @@ static bool start_proxy(struct sandbox *sandbox)
     if (pid < 0)
         return false;
 
+    /* Room for an answer to every lookup that it may have outstanding. */
+    setsockopt(ours, SOL_SOCKET, SO_SNDBUFFORCE, &(int){CHANNEL_BYTES}, sizeof(int));
     /* It has met no hostile byte yet, so waiting for it to take a long table of names is safe. */
     setsockopt(ours, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
     watch_start(&proxy->channel, daemon->loop, TAKE_FD(ours), on_channel, sandbox);
-    bool started = send_start(sandbox) && send_policy(sandbox) && send_known_names(sandbox);
+    bool started = send_start(sandbox) && send_known_names(sandbox) && send_policy(sandbox);
     evutil_make_socket_nonblocking(proxy->channel.fd);
     return started;
 }
