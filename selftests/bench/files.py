@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Iterator
 
-from harness import USER_ID, Instance, Result, Sandbox, World, execute
+from harness import USER_ID, Result, Sandbox, World, execute
 from harness.commands import Argument
 from rows import Row
+from turn import osh_turn
 
 DEPTHS = (4, 12, 30)
 UNIT = "instr."
@@ -49,7 +50,7 @@ def opens(world: World) -> Iterator[Row]:
     # Counts repeat, so one turn each is enough. These come before any program of osh is loaded.
     native = {mode: unsandboxed(mode) for mode in trees}
     landlock = {mode: unsandboxed(mode, tree) for mode, tree in trees.items()}
-    with Instance(world) as osh:
+    with osh_turn(world) as osh:
         assert osh.backend == "bpf-lsm", f"the back end is {osh.backend}"
         sandbox = Sandbox(osh, "bench", trees["write"])
         inside = {mode: Cost.parse(sandbox.run(*command(mode), flags=["--read", trees["read"]]))

@@ -5,9 +5,10 @@ import time
 from statistics import median
 from typing import Iterator
 
-from harness import USER_ID, Instance, Sandbox, World, endpoint, network_policy
+from harness import USER_ID, Sandbox, World, endpoint, network_policy
 from harness.settings import BUILD
 from rows import Row, interleave
+from turn import osh_turn
 
 ROUNDS = 9
 WARM_UP = 3
@@ -35,7 +36,7 @@ def _compare(world: World, label: str, with_network: bool) -> Row:
     search_path = {"PATH": "/usr/bin"}
 
     def osh_run() -> float:
-        with Instance(world) as osh:
+        with osh_turn(world) as osh:
             command = [str(BUILD / "bin/osh"), "run", "--workdir", str(workdir)]
             if with_network:
                 policy = network_policy(endpoint("api.test", protocol="rest", access="read-only"),

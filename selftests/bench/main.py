@@ -9,9 +9,10 @@ from typing import Callable, Iterator
 import files
 import launch
 import network
-from harness import Instance, World
+from harness import World
 from harness.settings import SOURCE
 from rows import HEADER, Row
+from turn import osh_turn
 
 Benchmark = Callable[[World], Iterator[Row]]
 
@@ -29,7 +30,7 @@ COUNTED: dict[str, Benchmark] = {
 
 def measure(benchmarks: list[Benchmark]) -> None:
     world = World()
-    with Instance(world) as osh:
+    with osh_turn(world) as osh:
         print(f"Linux {os.uname().release}, {os.cpu_count()} CPU, {osh.backend}\n{HEADER}")
     for benchmark in benchmarks:
         for row in benchmark(world):

@@ -2,9 +2,10 @@
 
 from typing import Iterator
 
-from harness import USER_ID, Instance, Sandbox, World, endpoint, execute, network_policy
+from harness import USER_ID, Sandbox, World, endpoint, execute, network_policy
 from harness.commands import Argument, start
 from rows import Row, interleave
+from turn import osh_turn
 
 ROUNDS = 21
 HOST = "direct.test"
@@ -18,7 +19,7 @@ def _compare(world: World, mode: str) -> list[float]:
 
     # No daemon exists during the native turns, or its host-wide tracepoints would slow those too.
     def sandboxed() -> float:
-        with Instance(world) as osh:
+        with osh_turn(world) as osh:
             return float(Sandbox(osh, "bench").run(*client, policy=policy).check().stdout)
 
     def native() -> float:
