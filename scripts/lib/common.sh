@@ -31,6 +31,19 @@ become_root() {
     exec sudo --preserve-env="${names[*]}" "$0" "$@"
 }
 
+# Under sudo, writes to the build directory as the caller, who could not otherwise remove it.
+as_builder() {
+    local existing=$OSH_BUILD_DIR
+    while [[ ! -e $existing ]]; do
+        existing=$(dirname "$existing")
+    done
+    if ((EUID == 0)) && [[ $(stat -c %u "$existing") == "${SUDO_UID:-}" ]]; then
+        setpriv --reuid "$SUDO_UID" --regid "${SUDO_GID:-$SUDO_UID}" --init-groups "$@"
+    else
+        "$@"
+    fi
+}
+
 in_guest() {
     [[ -n ${OSH_GUEST_KERNEL:-} ]]
 }
