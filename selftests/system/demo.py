@@ -150,6 +150,8 @@ def main() -> int:
     except (AssertionError, OSError) as error:
         print(f"\n{styled(31, 'The demo failed:')} {error}", file=sys.stderr)
         return 1
+    except KeyboardInterrupt:
+        return 130
     heading("Everything held. The sandbox, the daemon and the servers are gone.")
     return 0
 

@@ -48,8 +48,12 @@ def run_test(test: SystemTest) -> list[str]:
     test.world.forget_traffic()
     logged = len(test.osh.daemon_log)
     result = unittest.TestResult()
-    # By way of a suite, which is what calls setUpClass.
-    unittest.TestSuite([test]).run(result)
+    try:
+        # By way of a suite, which is what calls setUpClass.
+        unittest.TestSuite([test]).run(result)
+    finally:
+        # unittest leaves these undone when interrupted, and one may be a daemon's end.
+        test.doCleanups()
     problems = [(f"{case}\n" if case is not test else "") + trace for case, trace in
                 result.failures + result.errors + result.expectedFailures]
     problems += [f"skipped: {reason}" for _, reason in result.skipped]
@@ -90,9 +94,9 @@ def main() -> int:
     print("TAP version 13")
     try:
         run_all(list(find_tests(arguments.filters)), arguments.backend, report)
-    except (AssertionError, OSError) as error:
+    except (AssertionError, OSError, KeyboardInterrupt) as error:
         report.failed += 1
-        print("Bail out!", str(error).replace("\n", "\n# "))
+        print("Bail out!", str(error).replace("\n", "\n# ") or "interrupted")
     print(f"{report.passed} passed, {report.failed} failed")
     return 1 if report.failed else 0
 

@@ -4,7 +4,6 @@ import os
 import shutil
 import signal
 import socket
-import sys
 import tempfile
 from pathlib import Path
 from typing import Optional
@@ -64,7 +63,7 @@ class World:
     def __init__(self) -> None:
         # Cleanup has to run, because daemons and their cgroups outlive the namespaces.
         for number in signal.SIGTERM, signal.SIGHUP:
-            signal.signal(number, lambda received, _: sys.exit(128 + received))
+            signal.signal(number, signal.default_int_handler)
         os.umask(0o022)
         self._lay_out_files()
         self._link_networks()
