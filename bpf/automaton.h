@@ -22,14 +22,18 @@ static __always_inline __u32 scan_next(const struct scan *scan, __u8 byte)
                                     scan->automaton.next + entry * sizeof(__u16));
 }
 
-static __always_inline void scan_collect(const struct scan *scan)
+static __always_inline const struct osh_groups *scan_accepted(const struct scan *scan)
 {
     __u32 offset = *(const __u32 *)arena_at(scan->memory, scan->generation,
                                             scan->automaton.accepts + scan->state * sizeof(__u32));
-    if (!offset)
-        return;
+    return offset ? arena_at(scan->memory, scan->generation, offset) : NULL;
+}
 
-    const struct osh_groups *accepted = arena_at(scan->memory, scan->generation, offset);
+static __always_inline void scan_collect(const struct scan *scan)
+{
+    const struct osh_groups *accepted = scan_accepted(scan);
+    if (!accepted)
+        return;
 #pragma unroll
     for (int i = 0; i < OSH_GROUP_WORDS; i++)
         scan->matched->words[i] |= accepted->words[i];

@@ -3,68 +3,29 @@
 #include <linux/fiemap.h>
 #include <linux/fs.h>
 
-#include "file_rules.h"
-#include "path_text.h"
-
-#define CHANGEABLE (OSH_RIGHT_WRITE | MATCH_PARENT_WRITABLE)
-
-/* A hook's argument, typed by the kernel's own description of the hook. */
-#define ARGUMENT(type, position) ((type)arguments[position])
+#include "file_verdict.h"
 
 /* Set from BTF before loading: newer kernels pass inode_setattr an id map first. */
 const volatile bool setattr_takes_id_map;
-
-/* The policy to enforce, or 0 for a process that these hooks leave alone. */
-static __always_inline __u64 enforced_generation(void)
-{
-    const struct osh_sandbox *sandbox = current_sandbox();
-    return sandbox && sandbox->backend == OSH_BACKEND_BPF_LSM ? generation_of(sandbox) : 0;
-}
-
-/*
- * Pipes, sockets and memfds have no place in the tree. And overlayfs repeats each operation, which
- * has been judged already, on its layers, under the borrowed credentials of whoever mounted it.
- */
-static __always_inline bool is_kernel_business(struct dentry *dentry)
-{
-    struct task_struct *task = (void *)bpf_get_current_task();
-    const struct cred *acting = BPF_CORE_READ(task, cred);
-
-    return (BPF_CORE_READ(dentry, d_sb, s_flags) & SB_NOUSER) ||
-           BPF_CORE_READ(acting, euid.val) != BPF_CORE_READ(task, real_cred, euid.val);
-}
-
-VERIFIED_ALONE int refuse(__u64 dentry, __u64 vfsmount, __u32 operation, __u32 match)
-{
-    if (is_kernel_business((void *)dentry))
-        return false;
-
-    struct path_text *text = path_text_get();
-    __u32 outcome = OSH_DENIED;
-    if (match & MATCH_UNDECIDED)
-        outcome = OSH_DENIED_UNDECIDED;
-    else if ((match & CHANGEABLE) == CHANGEABLE)
-        outcome = OSH_DENIED_HOLDS_RULES;
-    path_text_render(text, dentry, vfsmount);
-    report_path(text, operation, outcome,
-                vfsmount ? 0 : BPF_CORE_READ((struct dentry *)dentry, d_sb, s_dev));
-    return true;
-}
 
 /* The match must have all of the bits in NEEDED and none of those in BARRED. */
 static __always_inline int judge(const struct dentry *dentry, const struct path *by_way_of,
                                  __u32 operation, __u32 needed, __u32 barred)
 {
-    __u64 generation = enforced_generation();
-    if (!generation)
+    const struct osh_sandbox *sandbox = lsm_sandbox();
+    if (!sandbox)
         return 0;
 
+    __u64 generation = generation_of(sandbox);
     __u64 mount = by_way_of ? (__u64)BPF_CORE_READ(by_way_of, mnt) : 0;
     __u64 object = as_number(dentry);
     __u32 match = file_match(generation, object, mount);
-    if ((match & (needed | barred)) == needed)
+    /* A rename has to look at its patterns, whatever their kind. */
+    if ((match & (needed | barred | MATCH_MAY_BE_DENIED)) == needed && !sandbox->mode &&
+        operation != OSH_OP_RENAME)
         return 0;
-    return refuse(object, mount, operation, match) ? -EACCES : 0;
+    return denial(
+        file_refused(generation, object, mount, match, ASKING(operation, needed, barred)));
 }
 
 /* As file_match for short paths, but with the plain loads that a hook's typed pointers allow. */
@@ -91,19 +52,26 @@ static __noinline int open_file_match(__u64 generation, const struct file *file)
 SEC("lsm/file_open")
 int on_open(__u64 *arguments)
 {
-    __u64 generation = enforced_generation();
-    if (!generation)
+    const struct osh_sandbox *sandbox = lsm_sandbox();
+    if (!sandbox)
         return 0;
 
     const struct file *file = ARGUMENT(struct file *, 0);
     __u32 flags = file->f_flags;
     __u32 needed = flags & (O_ACCMODE | O_TRUNC) ? OSH_RIGHT_WRITE : OSH_RIGHT_READ;
-    if (open_file_match(generation, file) & needed)
-        return 0;
+    __u32 match = open_file_match(generation_of(sandbox), file);
+    if ((match & (needed | MATCH_MAY_BE_DENIED)) != needed || sandbox->mode) {
+        __u32 reading = flags & FMODE_EXEC ? OSH_OP_EXEC : OSH_OP_READ;
+        if (judge(file->f_path.dentry, &file->f_path,
+                  needed == OSH_RIGHT_WRITE ? OSH_OP_WRITE : reading, needed, 0))
+            return -EACCES;
+    }
 
-    __u32 operation = flags & FMODE_EXEC ? OSH_OP_EXEC : OSH_OP_READ;
-    return judge(file->f_path.dentry, &file->f_path,
-                 needed == OSH_RIGHT_WRITE ? OSH_OP_WRITE : operation, needed, 0);
+    const struct task_struct *task = bpf_get_current_task_btf();
+    struct osh_lineage *lineage = task->cred == task->real_cred ? lineage_of(task->tgid) : NULL;
+    if (lineage)
+        __sync_fetch_and_add(&lineage->opens, 1);
+    return 0;
 }
 
 /* For the hooks that take a directory and an entry in it. */
@@ -132,13 +100,28 @@ int on_link(__u64 *arguments)
                         MATCH_HOLDS_RULES);
 }
 
+static __always_inline bool is_directory(const struct dentry *dentry)
+{
+    return (BPF_CORE_READ(dentry, d_inode, i_mode) & S_IFMT) == S_IFDIR;
+}
+
 SEC("lsm/path_rename")
 int on_rename(__u64 *arguments)
 {
-    return judge(ARGUMENT(struct dentry *, 1), ARGUMENT(struct path *, 0), OSH_OP_RENAME,
-                 CHANGEABLE, MATCH_HOLDS_RULES)
-               ?: judge(ARGUMENT(struct dentry *, 3), ARGUMENT(struct path *, 2), OSH_OP_RENAME,
-                        CHANGEABLE, MATCH_HOLDS_RULES);
+    const struct dentry *old = ARGUMENT(struct dentry *, 1), *new = ARGUMENT(struct dentry *, 3);
+    struct path_text *text = lsm_sandbox() ? path_text_get() : NULL;
+
+    if (judge(old, ARGUMENT(struct path *, 0), OSH_OP_RENAME, CHANGEABLE, MATCH_HOLDS_RULES))
+        return -EACCES;
+    __u32 state_before = text ? text->state_below : 0;
+    if (judge(new, ARGUMENT(struct path *, 2), OSH_OP_RENAME, CHANGEABLE, MATCH_HOLDS_RULES))
+        return -EACCES;
+
+    /* The patterns must say the same of all that a directory holds, under either name. */
+    if (!text || text->state_below == state_before || !(is_directory(old) || is_directory(new)))
+        return 0;
+    report_path(text, OSH_OP_RENAME, OSH_DENIED_HOLDS_RULES);
+    return -EACCES;
 }
 
 static __always_inline int judge_attributes(const struct dentry *dentry)
@@ -189,7 +172,7 @@ static __always_inline bool ioctl_only_asks(__u32 command)
 SEC("lsm/file_ioctl")
 int on_ioctl(__u64 *arguments)
 {
-    if (!enforced_generation())
+    if (!lsm_sandbox())
         return 0;
 
     const struct file *file = ARGUMENT(struct file *, 0);

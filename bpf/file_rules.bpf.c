@@ -85,10 +85,14 @@ VERIFIED_ALONE int trail_match(__u64 generation, const struct trail *trail)
     };
     if (descent.node)
         bpf_loop(OSH_RULE_EDGES_MAX, descend, &descent, 0);
-    if (descent.names_left)
-        return descent.rights | descent.rights << MATCH_PARENT_SHIFT;
-    return descent.rights | descent.parent_rights << MATCH_PARENT_SHIFT |
-           (descent.node ? MATCH_HOLDS_RULES : 0);
+    __u32 match = descent.rights;
+    if ((descent.names_left ? descent.rights : descent.parent_rights) & OSH_RIGHT_WRITE)
+        match |= MATCH_PARENT_WRITABLE;
+    if (!descent.names_left && descent.node)
+        match |= MATCH_HOLDS_RULES;
+    if (header->has_patterns & (OSH_PATH_DENIED | OSH_PATH_QUARANTINED))
+        match |= MATCH_MAY_BE_DENIED;
+    return match;
 }
 
 struct climb {

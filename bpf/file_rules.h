@@ -26,11 +26,11 @@ static __always_inline const char *trail_name_text(__u64 name)
     return (const char *)(name >> 8 | 0xffULL << 56);
 }
 
-/* A match holds the path's own OSH_RIGHT_* bits, and these. */
-#define MATCH_PARENT_SHIFT 2
-#define MATCH_PARENT_WRITABLE (OSH_RIGHT_WRITE << MATCH_PARENT_SHIFT)
+/* A match holds the path's own OSH_RIGHT_* bits, the mount above those, and these. */
+#define MATCH_PARENT_WRITABLE 0x08
 #define MATCH_HOLDS_RULES 0x10
 #define MATCH_UNDECIDED 0x20
+#define MATCH_MAY_BE_DENIED 0x40 /* by a pattern, which takes the path's text */
 
 int trail_match(__u64 generation, const struct trail *trail);
 

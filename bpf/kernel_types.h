@@ -27,7 +27,17 @@ struct super_block {
     unsigned long s_flags;
 };
 
+struct seqcount {
+    unsigned int sequence;
+};
+
+struct seqcount_spinlock {
+    struct seqcount seqcount;
+};
+
 struct dentry {
+    struct seqcount_spinlock d_seq;
+    struct inode *d_inode;
     struct hlist_bl_node d_hash;
     struct dentry *d_parent;
     struct qstr d_name;
@@ -95,7 +105,17 @@ struct cred {
     kuid_t euid;
 };
 
+struct mm_struct {
+    unsigned long saved_auxv[1];
+};
+
+struct vm_area_struct {
+    struct file *vm_file;
+};
+
 struct task_struct {
+    unsigned int ptrace;
+    struct mm_struct *mm;
     int pid;
     int tgid;
     const struct cred *real_cred;
@@ -141,6 +161,7 @@ struct unix_address {
 };
 
 struct unix_sock {
+    struct path path;
     struct unix_address *addr;
 };
 
@@ -160,10 +181,13 @@ struct pt_regs {
 #define O_ACCMODE 03
 #define O_CREAT 0100
 #define O_TRUNC 01000
+#define O_PATH 010000000
 #define S_IFMT 0170000
 #define S_IFDIR 0040000
 #define S_IFREG 0100000
-#define FMODE_WRITE 0x2
+#define PROT_EXEC 0x4
+#define PTRACE_MODE_ATTACH 0x2
+#define AT_BASE 7
 #define FMODE_EXEC 0x20 /* as it stands in f_flags */
 #define SB_NOUSER (1UL << 31)
 #define ATTR_SIZE (1 << 3)

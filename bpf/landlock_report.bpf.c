@@ -78,13 +78,14 @@ static __always_inline __u64 argument(struct pt_regs *registers, __u8 which)
     }
 }
 
-VERIFIED_ALONE int report_argument(__u64 registers, __u32 operation, __u8 directory, __u8 name)
+VERIFIED_ALONE int report_argument(__u64 registers, __u32 operation, __u32 outcome, __u8 directory,
+                                   __u8 name)
 {
     struct path_text *text = path_text_get();
 
     path_text_join(text, directory ? (int)argument((void *)registers, directory) : AT_FDCWD,
                    argument((void *)registers, name), true);
-    return report_path(text, operation, OSH_DENIED_UNCONFIRMED, 0);
+    return report_path(text, operation, outcome);
 }
 
 static __always_inline void report_unix_connect(struct pt_regs *registers)
@@ -104,35 +105,40 @@ static __always_inline void report_unix_connect(struct pt_regs *registers)
         path_text_join(text, AT_FDCWD, address, true);
     else
         path_text_socket(text, address, argument(registers, THIRD) - sizeof(head.family), true);
-    report_path(text, OSH_OP_UNIX_CONNECT, OSH_DENIED_UNCONFIRMED, 0);
+    report_path(text, OSH_OP_UNIX_CONNECT, OSH_DENIED_UNCONFIRMED);
 }
 
 SEC("raw_tp/sys_exit")
 int on_call_end(struct bpf_raw_tracepoint_args *context)
 {
-    /* EROFS and EBUSY come from the mounts that cover what Landlock does not. */
-    long result = (long)context->args[1];
-    if (result >= 0 ||
-        (result != -EACCES && result != -EROFS && result != -EBUSY && result != -EPERM))
-        return 0;
     const struct osh_sandbox *sandbox = current_sandbox();
     if (!sandbox || sandbox->backend != OSH_BACKEND_LANDLOCK)
         return 0;
 
-    struct pt_regs *registers = (void *)context->args[0];
-    __u64 number = BPF_CORE_READ(registers, orig_ax);
-    if (number == __NR_connect)
-        report_unix_connect(registers);
-    if (result == -EPERM || number >= sizeof(calls) / sizeof(calls[0]))
-        return 0;
-    struct path_call call = calls[number];
-    if (!call.directory && !call.name)
+    /* EROFS and EBUSY come from the mounts that cover what Landlock does not. */
+    long result = (long)context->args[1];
+    bool denied = result == -EACCES || result == -EROFS || result == -EBUSY;
+    if (!denied && result != -EPERM && !(result >= 0 && (sandbox->mode & OSH_MODE_TRACE)))
         return 0;
 
-    if (argument(registers, call.open_flags) & (O_ACCMODE | O_CREAT | O_TRUNC))
+    struct pt_regs *registers = (void *)context->args[0];
+    __u64 number = BPF_CORE_READ(registers, orig_ax);
+    if (number == __NR_connect && result < 0)
+        report_unix_connect(registers);
+    if (number >= sizeof(calls) / sizeof(calls[0]))
+        return 0;
+    struct path_call call = calls[number];
+    __u32 flags = argument(registers, call.open_flags);
+    bool opened = result >= 0 && call.open_flags && !(flags & O_PATH);
+    if (!opened && !(denied && (call.directory || call.name)))
+        return 0;
+
+    __u32 outcome = denied ? OSH_DENIED_UNCONFIRMED : OSH_ALLOWED;
+    if (flags & (O_ACCMODE | O_CREAT | O_TRUNC))
         call.operation = OSH_OP_WRITE;
-    report_argument((__u64)registers, call.operation, call.directory, call.name);
+    report_argument((__u64)registers, call.operation, outcome, call.directory, call.name);
     if (call.new_name)
-        report_argument((__u64)registers, call.operation, call.new_directory, call.new_name);
+        report_argument((__u64)registers, call.operation, outcome, call.new_directory,
+                        call.new_name);
     return 0;
 }

@@ -2,6 +2,7 @@
 /* Keeps each sandboxed process's lineage: the files that the kernel ran for it and its ancestors.
  */
 #include "path_text.h"
+#include "report.h"
 
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
@@ -98,14 +99,32 @@ static __always_inline void add_script(struct osh_lineage *lineage, struct path_
         lineage_add(lineage, text);
 }
 
-static __always_inline struct osh_lineage *lineage_start(__u32 pid)
+/* Without a lineage to inherit, as for osh-init's children, it starts empty. */
+static __always_inline struct osh_lineage *lineage_start(__u32 pid, const struct osh_lineage *from)
 {
     __u32 only = 0;
-    const struct osh_lineage *empty = bpf_map_lookup_elem(&empty_lineage, &only);
 
-    if (empty)
-        bpf_map_update_elem(&processes, &pid, empty, BPF_NOEXIST);
-    return bpf_map_lookup_elem(&processes, &pid);
+    from = from ?: bpf_map_lookup_elem(&empty_lineage, &only);
+    if (!from || bpf_map_update_elem(&processes, &pid, from, BPF_ANY))
+        bpf_map_delete_elem(&processes, &pid);
+
+    struct osh_lineage *lineage = bpf_map_lookup_elem(&processes, &pid);
+    if (lineage) {
+        lineage->pid = pid;
+        lineage->opens = 0;
+    }
+    return lineage;
+}
+
+/* Called before the process stops being this binary. */
+static __always_inline void report_opens(struct osh_lineage *lineage)
+{
+    struct osh_sandbox *sandbox = current_sandbox();
+    struct osh_event event = {.operation = OSH_OP_COUNTED_OPENS, .count = lineage->opens};
+
+    lineage->opens = 0;
+    if (sandbox && event.count && lineage->used)
+        report(sandbox, &event, lineage, NULL, 0);
 }
 
 SEC("raw_tp/sched_process_exec")
@@ -116,13 +135,14 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
 
     struct linux_binprm *program = (void *)context->args[2];
     __u32 pid = current_pid();
-    struct osh_lineage *lineage = current_lineage() ?: lineage_start(pid);
+    struct osh_lineage *lineage = current_lineage();
     struct path_text *text = path_text_get();
     if (!lineage || !text) {
+        /* It has no rights at all now, rather than those of the binary that it was. */
         bpf_map_delete_elem(&processes, &pid);
         return 0;
     }
-    lineage->pid = pid;
+    report_opens(lineage);
 
     const char *name = BPF_CORE_READ(program, filename);
     if (name != BPF_CORE_READ(program, interp))
@@ -134,7 +154,7 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
     if (!BPF_CORE_READ(dentry, d_hash.pprev))
         *path_text_string(text) = '?'; /* deleted, so the name is no longer its own */
     lineage_add(lineage, text);
-    report_path(text, OSH_OP_EXEC, OSH_ALLOWED, 0);
+    report_path(text, OSH_OP_EXEC, OSH_ALLOWED);
     return 0;
 }
 
@@ -146,17 +166,8 @@ int on_fork(struct bpf_raw_tracepoint_args *context)
 
     struct task_struct *child = (void *)context->args[1];
     __u32 pid = BPF_CORE_READ(child, tgid);
-    if (pid == current_pid())
-        return 0;
-
-    const struct osh_lineage *inherited = current_lineage();
-    if (!inherited || bpf_map_update_elem(&processes, &pid, inherited, BPF_ANY)) {
-        bpf_map_delete_elem(&processes, &pid);
-        return 0;
-    }
-    struct osh_lineage *lineage = bpf_map_lookup_elem(&processes, &pid);
-    if (lineage)
-        lineage->pid = pid;
+    if (pid != current_pid())
+        lineage_start(pid, current_lineage());
     return 0;
 }
 
@@ -168,7 +179,10 @@ int on_exit(struct bpf_raw_tracepoint_args *context)
 
     struct task_struct *task = (void *)context->args[0];
     __u32 pid = current_pid();
-    if (BPF_CORE_READ(task, signal, live.counter) == 0)
+    struct osh_lineage *lineage = current_lineage();
+    if (lineage && BPF_CORE_READ(task, signal, live.counter) == 0) {
+        report_opens(lineage);
         bpf_map_delete_elem(&processes, &pid);
+    }
     return 0;
 }

@@ -16,6 +16,11 @@ struct ascent {
     bool reached_root;
 };
 
+static __always_inline __u32 change_count(struct dentry *dentry)
+{
+    return BPF_CORE_READ(dentry, d_seq.seqcount.sequence);
+}
+
 static __always_inline bool prepend_name(struct path_text *text, struct dentry *dentry)
 {
     __u32 length = BPF_CORE_READ(dentry, d_name.len);
@@ -34,6 +39,7 @@ static long ascend(__u32 step, struct ascent *ascent)
 {
     struct dentry *dentry = ascent->dentry;
     struct mount *mount = ascent->mount;
+    __u32 changes = change_count(dentry);
     struct dentry *parent = BPF_CORE_READ(dentry, d_parent);
 
     if (mount ? dentry == ascent->root && mount == ascent->root_mount : parent == dentry) {
@@ -45,8 +51,15 @@ static long ascend(__u32 step, struct ascent *ascent)
         ascent->mount = BPF_CORE_READ(mount, mnt_parent);
         return ascent->mount == mount;
     }
+    __u32 start = ascent->text->start;
+    bool fits = prepend_name(ascent->text, dentry);
+    if ((changes & 1) || changes != change_count(dentry)) {
+        /* A rename tore the name, so read it again. */
+        ascent->text->start = start;
+        return 0;
+    }
     ascent->dentry = parent;
-    return !prepend_name(ascent->text, dentry) || parent == dentry;
+    return !fits || parent == dentry;
 }
 
 VERIFIED_ALONE int path_text_render(struct path_text *text, __u64 dentry, __u64 vfsmount)
@@ -137,14 +150,13 @@ VERIFIED_ALONE int path_text_socket(struct path_text *text, __u64 name, __u32 si
     return 0;
 }
 
-VERIFIED_ALONE int report_path(struct path_text *text, __u32 operation, __u32 outcome, __u32 device)
+VERIFIED_ALONE int report_path(struct path_text *text, __u32 operation, __u32 outcome)
 {
     struct osh_sandbox *sandbox = current_sandbox();
     struct osh_event event = {
         .pid = current_pid(),
         .operation = operation,
         .outcome = outcome,
-        .device = device,
     };
 
     if (!sandbox)

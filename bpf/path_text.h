@@ -11,7 +11,9 @@
 /* Written backwards from PATH_TEXT_END, so the text starts at bytes[start]. */
 struct path_text {
     __u32 start;
-    __u32 size; /* with the NUL */
+    __u32 size;        /* with the NUL */
+    __u32 state_below; /* where the path automaton stood after the text and a slash */
+    __u32 reserved;
     char bytes[PATH_TEXT_BYTES + PATH_SUFFIX_BYTES];
 };
 
@@ -47,4 +49,4 @@ int path_text_join(struct path_text *text, int directory_fd, __u64 name, bool in
 int path_text_socket(struct path_text *text, __u64 name, __u32 size, bool in_user_memory);
 
 /* Reports an operation of the current process on the path in TEXT, which may be NULL. */
-int report_path(struct path_text *text, __u32 operation, __u32 outcome, __u32 device);
+int report_path(struct path_text *text, __u32 operation, __u32 outcome);

@@ -70,10 +70,14 @@ static __always_inline __u32 current_pid(void)
     return bpf_get_current_pid_tgid() >> 32;
 }
 
+static __always_inline struct osh_lineage *lineage_of(__u32 pid)
+{
+    return bpf_map_lookup_elem(&processes, &pid);
+}
+
 static __always_inline struct osh_lineage *current_lineage(void)
 {
-    __u32 pid = current_pid();
-    return bpf_map_lookup_elem(&processes, &pid);
+    return lineage_of(current_pid());
 }
 
 /* Read once for each decision, so that a decision never mixes two policies. */

@@ -13,6 +13,8 @@ enum osh_operation {
     OSH_OP_LINK,
     OSH_OP_CHANGE_ATTRIBUTES,
     OSH_OP_EXEC,
+    OSH_OP_MAP_CODE,
+    OSH_OP_COUNTED_OPENS,
     OSH_OP_UNIX_CONNECT,
     OSH_OP_CONNECT,
     OSH_OP_SEND,
@@ -26,6 +28,11 @@ enum osh_outcome {
     OSH_DENIED_UNCONFIRMED, /* a call failed as Landlock makes it fail; the path is as given */
     OSH_DENIED_UNDECIDED,   /* state was missing, or past a limit */
     OSH_DENIED_HOLDS_RULES, /* moving or replacing this directory would move the rules below it */
+    OSH_DENIED_BY_PATTERN,
+    OSH_DENIED_QUARANTINE,
+    OSH_DENIED_EXEC,
+    OSH_DENIED_TRUST_LOST,
+    OSH_DENIED_TRUST_USED,
     OSH_DENIED_HOST_LOOPBACK,
     OSH_DENIED_SERVER_NAME,
     OSH_DENIED_REVOKED,
@@ -42,7 +49,10 @@ struct osh_event {
     __u16 lineage_size;
     __u16 binary;    /* offset in the lineage */
     __u16 text_size; /* a path or a server name */
-    __u32 device;    /* if set, the path starts at the root of this filesystem */
+    union {
+        __u32 count;  /* of opens */
+        __u32 device; /* with a cookie, the interface that the socket is bound to */
+    };
     struct osh_address address;
     __u16 port;
     /* Where cookie is set, oshd ends that socket so that the client need not time out. */

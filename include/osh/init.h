@@ -15,6 +15,8 @@ enum osh_init_type {
     /* From oshd. Descriptors: the spec, a socket on which a later oshd calls, and maybe an id map.
      */
     OSH_INIT_BUILD = 1,
+    /* From oshd, to a short-lived osh-init. The same, but with the running init's pidfd second. */
+    OSH_INIT_AMEND,
     /* To oshd, and again to a later one. Descriptors: the layout, then the proxy's sockets. */
     OSH_INIT_BUILT,
     OSH_INIT_FAILED,
@@ -23,6 +25,7 @@ enum osh_init_type {
     /* From oshd. Descriptor: a client's session. The sandbox ends with a MAIN session's command. */
     OSH_INIT_SESSION,
     OSH_INIT_MAIN_SESSION,
+    OSH_INIT_ATTACH, /* the client takes over a detached main session */
     /* To oshd, before the main session learns of it: nothing is left running. */
     OSH_INIT_ENDED,
 };
@@ -43,11 +46,16 @@ enum osh_stream {
 enum osh_session_type {
     /* From the client. Descriptors: fields (arguments, variables), then one for each pipe. */
     OSH_SESSION_RUN = 1,
-    /* To the client. Descriptor: the terminal's master, if there is one. */
+    OSH_SESSION_RUN_DETACHED, /* init holds the terminal while no client does */
+    /* To the client. Descriptors: any terminal's master and, on attaching, what it showed lately.
+     */
     OSH_SESSION_STARTED,
     OSH_SESSION_SIGNAL,
-    OSH_SESSION_EXITED, /* the value is a wait status */
-    OSH_SESSION_FAILED, /* the value is an errno */
+    OSH_SESSION_EXITED,      /* the value is a wait status */
+    OSH_SESSION_FAILED,      /* the value is an errno */
+    OSH_SESSION_REPLACED,    /* another client has attached */
+    OSH_SESSION_QUARANTINED, /* from oshd, since init is frozen too; the value says if it was killed
+                              */
 };
 
 struct osh_session_message {

@@ -39,8 +39,12 @@ struct osh_sandbox {
     __u32 bound_ports;
     __u16 proxy_port[OSH_FAMILIES]; /* 0 where the host lacks the family */
     __u16 resolver_port[OSH_FAMILIES];
-    __u64 reserved[3];
+    __u32 mode;
+    __u32 reserved[5];
 };
+
+#define OSH_MODE_TRACE 1       /* report each allowed open */
+#define OSH_MODE_QUARANTINED 2 /* deny everything, until oshd has frozen it and after */
 
 #define OSH_GENERATION(id, offset) ((__u64)(id) << 32 | (offset))
 #define OSH_GENERATION_ID(generation) ((__u32)((generation) >> 32))
@@ -72,14 +76,35 @@ struct osh_automaton {
     __u32 accepts; /* __u32[state]: the offset of a struct osh_groups, or 0 */
 };
 
+/*
+ * The `osh` key's rules are patterns over a path's text. What their automaton accepts applies to
+ * everything below, too. It is a struct osh_groups whose words mean this:
+ */
+enum osh_path_word {
+    OSH_WORD_KINDS,
+    /* The rest have a bit for each by_binary grant. */
+    OSH_WORD_READ,
+    OSH_WORD_WRITE,
+    OSH_WORD_OVERRULED, /* what was granted above ends here */
+    OSH_WORD_BINARY,    /* this path, and none below it, is one of the grant's binaries */
+};
+
+#define OSH_PATH_DENIED 0x1
+#define OSH_PATH_QUARANTINED 0x2
+#define OSH_PATH_EXEC_ALLOWED 0x4
+#define OSH_PATH_EXEC_DENIED 0x8
+#define OSH_PATH_GRANTED 0x10
+#define OSH_BINARY_GRANTS_MAX 64
+
 #define OSH_LISTEN_MAX 16
 
 struct osh_generation {
     __u32 size;
     __u32 edges; /* struct osh_edge[edge_mask + 1] */
     __u32 edge_mask;
-    __u32 reserved;
+    __u32 has_patterns; /* the OSH_PATH_* kinds that `paths` holds */
     struct osh_automaton binaries;
+    struct osh_automaton paths;
     __u16 listen[OSH_LISTEN_MAX]; /* TCP ports that the host's loopback may reach */
 };
 
@@ -89,6 +114,17 @@ struct osh_generation {
  */
 #define OSH_RIGHT_READ 1
 #define OSH_RIGHT_WRITE 2
+#define OSH_RIGHT_CONNECT 4
+/* Edges under a filesystem also carry the offset of the struct osh_mount that shows them. */
+#define OSH_RIGHTS_MOUNT_SHIFT 8
+
+struct osh_mount {
+    __u16 root_size; /* of what is mounted, as a path in its filesystem; 0 for "/" */
+    __u16 point_size;
+    char point[];
+};
+
+#define OSH_MOUNT_POINT_MAX 500
 
 #define OSH_NODE_MOUNT 0xffff      /* name[0] is a mount id */
 #define OSH_NODE_FILESYSTEM 0xfffe /* name[0] is a superblock's device number */
@@ -126,6 +162,8 @@ struct osh_destination {
     struct osh_groups allowed;
     struct osh_groups inspected; /* beats allowed */
     struct osh_groups any_name;  /* allowed by address, so whatever the TLS server name */
+    struct osh_groups
+        spelled_out; /* by no wildcard or range, so it may be the host's own address */
 };
 
 #define OSH_SERVER_NAME_BYTES 256

@@ -7,7 +7,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-int error_set(struct error *error, int code, const char *format, ...)
+int error_format(struct error *error, int code, const char *format, ...)
 {
     va_list arguments;
 
@@ -17,7 +17,7 @@ int error_set(struct error *error, int code, const char *format, ...)
     return -code;
 }
 
-int error_system(struct error *error, int code, const char *format, ...)
+int error_format_system(struct error *error, int code, const char *format, ...)
 {
     char what[sizeof(error->message)];
     va_list arguments;

@@ -40,6 +40,14 @@ bool option_only_json(int argc, char **argv, const struct option_set *set)
     return as_json;
 }
 
+const char *option_only_name(int argc, char **argv, const struct option_set *set)
+{
+    option_next(argc, argv, set);
+    if (optind != argc - 1)
+        option_fail(set, "name one sandbox", NULL);
+    return argv[optind];
+}
+
 void standard_streams_fill(void)
 {
     for (int stream = 0; stream < 3; stream++) {

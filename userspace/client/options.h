@@ -21,6 +21,9 @@ int option_next(int argc, char **argv, const struct option_set *set);
 /* For a command whose only argument is --json. */
 bool option_only_json(int argc, char **argv, const struct option_set *set);
 
+/* For a command whose only argument is a sandbox. */
+const char *option_only_name(int argc, char **argv, const struct option_set *set);
+
 /* Complains, points at --help, and exits. */
 _Noreturn void option_fail(const struct option_set *set, const char *problem, const char *subject);
 

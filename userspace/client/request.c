@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include "policy/files.h"
+#include "client/discover.h"
 
 int request_read_policy(const char *name, struct policy_file *file, struct error *error)
 {
@@ -13,9 +13,11 @@ int request_read_policy(const char *name, struct policy_file *file, struct error
     return r ?: policy_check_enforceable(file->policy, error);
 }
 
-int request_define(const char *workdir, const char *user, const struct policy *policy,
+int request_define(const struct wishes *wishes, const struct policy *policy,
                    struct definition *definition, struct error *error)
 {
+    CLEANUP(file_rules_clear) struct file_rules rules = {0};
+    const char *workdir = wishes->workdir;
     AUTO_FREE char *real = realpath(workdir ?: ".", NULL);
     struct stat status;
 
@@ -24,11 +26,20 @@ int request_define(const char *workdir, const char *user, const struct policy *p
     if (!S_ISDIR(status.st_mode))
         return error_system(error, ENOTDIR, "work directory %s", real);
 
-    struct identity_wishes wishes = {user, policy->run_as_user, policy->run_as_group,
-                                     getenv("SUDO_UID"), real};
-    int r = identity_choose(&wishes, &definition->identity, error);
+    struct identity_wishes who = {wishes->user, policy->run_as_user, policy->run_as_group,
+                                  getenv("SUDO_UID"), real};
+    int r = (wishes->home ? sandbox_name_check(wishes->home, error) : 0)
+                ?: identity_choose(&who, &definition->identity, error);
+    if (r < 0)
+        return r;
+    definition->workdir = TAKE(real);
+    definition->home_name = wishes->home ? xstrdup(wishes->home) : NULL;
+    discover_git(definition);
+
+    struct places places = definition_places(definition, policy->rule_count > 0);
+    r = policy_file_rules(policy, &places, &rules, error);
     if (r == 0)
-        definition->workdir = TAKE(real);
+        discover_tools(definition, wishes->command, &rules);
     return r;
 }
 
@@ -36,8 +47,7 @@ int request_parameters(const char *name, const struct definition *definition,
                        struct policy_file *file, json_t **parameters, struct error *error)
 {
     CLEANUP(file_rules_clear) struct file_rules rules = {0};
-    struct places places = {definition->workdir, definition->identity.home,
-                            file->policy->rule_count > 0};
+    struct places places = definition_places(definition, file->policy->rule_count > 0);
 
     int r = (name ? sandbox_name_check(name, error) : 0)
                 ?: policy_file_rules(file->policy, &places, &rules, error);

@@ -7,8 +7,12 @@
 /* Reads the policy (the default one for NULL) and prints its warnings. */
 int request_read_policy(const char *name, struct policy_file *file, struct error *error);
 
-/* Settles a new sandbox's work directory (the current one for NULL) and identity. */
-int request_define(const char *workdir, const char *user, const struct policy *policy,
+/* What the command line says of a new sandbox. Each may be NULL. */
+struct wishes {
+    const char *workdir, *user, *home, *command;
+};
+
+int request_define(const struct wishes *wishes, const struct policy *policy,
                    struct definition *definition, struct error *error);
 
 /* The parameters of a Run or Load call. NAME may be NULL. */

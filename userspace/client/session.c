@@ -65,12 +65,14 @@ static int write_command(const struct command *command)
 static int send_request(int session, const struct command *command, struct streams *streams)
 {
     CLEANUP(fd_list_close) struct fd_list fds = {{write_command(command)}, 1};
-    struct osh_session_message request = {.type = OSH_SESSION_RUN, .umask = umask(0)};
+    struct osh_session_message request = {
+        .type = command->detaches ? OSH_SESSION_RUN_DETACHED : OSH_SESSION_RUN, .umask = umask(0)};
 
     umask(request.umask);
     for (int resource = 0; resource < RLIMIT_NLIMITS; resource++)
         getrlimit(resource, &request.limits[resource]);
-    int r = streams_prepare(streams, &request, &fds);
+    int r = command->detaches ? streams_prepare_detached(&request)
+                              : streams_prepare(streams, &request, &fds);
     if (r < 0 || fds.fds[0] < 0)
         return r ?: fds.fds[0];
     ssize_t sent = io_send(session, &request, sizeof(request), &fds);
@@ -94,7 +96,16 @@ static int catch_signals(void)
     return signalfd(-1, &set, SFD_CLOEXEC);
 }
 
-static void pass_signal(int signals, int session, const struct streams *streams)
+struct session {
+    int socket;
+    const struct command *command; /* NULL when attached */
+    const char *sandbox;
+    struct streams streams;
+    bool is_over;
+    int status; /* a wait status, or a negative errno */
+};
+
+static void take_signal(struct session *session, int signals)
 {
     struct signalfd_siginfo info;
 
@@ -102,13 +113,67 @@ static void pass_signal(int signals, int session, const struct streams *streams)
         return;
     struct osh_session_message message = {.type = OSH_SESSION_SIGNAL, .value = (int)info.ssi_signo};
     if (info.ssi_signo == SIGWINCH)
-        streams_resize(streams);
+        streams_resize(&session->streams);
+    else if (!session->command)
+        session->is_over = true; /* only the viewer goes */
     else
-        io_send(session, &message, sizeof(message), NULL);
+        io_send(session->socket, &message, sizeof(message), NULL);
 }
 
-/* Returns the command's wait status. */
-static int follow(int session, struct streams *streams, struct error *error)
+static void take_start(struct session *session, struct fd_list *fds)
+{
+    AUTO_FREE char *backlog = NULL;
+    size_t size;
+
+    if (session->command && session->command->detaches) {
+        puts(session->sandbox);
+        session->is_over = true;
+    }
+    if (fds->count > 0)
+        streams_attach_terminal(&session->streams, TAKE_FD(fds->fds[0]));
+    if (fds->count > 1 && io_read_all(fds->fds[1], SIZE_MAX, &backlog, &size) == 0)
+        io_write_all(STDOUT_FILENO, backlog, size);
+}
+
+static void take_message(struct session *session, struct error *error)
+{
+    CLEANUP(fd_list_close) struct fd_list fds = {0};
+    struct osh_session_message message = {0};
+
+    if (io_receive(session->socket, &message, sizeof(message), &fds) != sizeof(message))
+        message.type = 0;
+    switch (message.type) {
+    case OSH_SESSION_STARTED:
+        take_start(session, &fds);
+        return;
+    case OSH_SESSION_QUARANTINED:
+        if (message.value) {
+            session->status = error_set(error, EPERM,
+                                        "sandbox %s touched something under quarantine and was "
+                                        "killed; see osh logs %s --denied",
+                                        session->sandbox, session->sandbox);
+            break;
+        }
+        complain("sandbox %s touched something under quarantine and is frozen; see osh logs, then "
+                 "osh thaw or osh rm",
+                 session->sandbox);
+        return;
+    case OSH_SESSION_EXITED:
+        session->status = message.value & 0xffff;
+        break;
+    case OSH_SESSION_REPLACED:
+        session->streams.has_left = true;
+        break;
+    case OSH_SESSION_FAILED:
+        session->status = error_system(error, message.value, "cannot start the command");
+        break;
+    default:
+        session->status = error_set(error, ECONNRESET, "the sandbox ended before the command did");
+    }
+    session->is_over = true;
+}
+
+static int follow(struct session *session, struct error *error)
 {
     enum {
         SESSION = RELAYS_MAX,
@@ -117,52 +182,45 @@ static int follow(int session, struct streams *streams, struct error *error)
     };
     AUTO_CLOSE int signals = catch_signals();
     struct pollfd watched[COUNT] = {
-        [SESSION] = {session, POLLIN, 0}, [SIGNALS] = {signals, POLLIN, 0}};
+        [SESSION] = {session->socket, POLLIN, 0}, [SIGNALS] = {signals, POLLIN, 0}};
 
-    for (;;) {
-        streams_watch(streams, watched);
+    while (!session->is_over && !session->streams.has_left) {
+        streams_watch(&session->streams, watched);
         if (poll(watched, COUNT, -1) < 0)
             continue;
-        streams_pump(streams, watched);
+        streams_pump(&session->streams, watched);
         if (watched[SIGNALS].revents)
-            pass_signal(signals, session, streams);
-        if (!watched[SESSION].revents)
-            continue;
-
-        CLEANUP(fd_list_close) struct fd_list fds = {0};
-        struct osh_session_message message;
-        if (io_receive(session, &message, sizeof(message), &fds) != sizeof(message))
-            return error_set(error, ECONNRESET, "the sandbox ended before the command did");
-        if (message.type == OSH_SESSION_EXITED)
-            return message.value & 0xffff;
-        if (message.type == OSH_SESSION_FAILED)
-            return error_system(error, message.value, "cannot start the command");
-        if (fds.count == 1 && streams->master < 0)
-            streams_attach_terminal(streams, TAKE_FD(fds.fds[0]));
+            take_signal(session, signals);
+        if (watched[SESSION].revents)
+            take_message(session, error);
     }
+    return session->status;
 }
 
 static int run(const char *method, json_t *parameters, const struct command *command,
                struct error *error)
 {
-    struct streams streams;
+    AUTO_JSON json_t *reply = NULL;
     int pair[2];
 
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return error_system(error, errno, "cannot make a socket pair");
-    AUTO_CLOSE int session = pair[0];
+    AUTO_CLOSE int ours = pair[0];
     AUTO_CLOSE int far_end = pair[1];
+    struct session session = {.socket = ours, .command = command};
 
+    streams_init(&session.streams, !command);
     /* The request waits in the socket, so that oshd never sees the arguments or variables. */
-    int r = send_request(session, command, &streams);
+    int r = command ? send_request(ours, command, &session.streams) : 0;
     if (r < 0)
         error_system(error, r, "cannot pass on the command");
     else
-        r = daemon_call(method, json_incref(parameters), far_end, NULL, error);
+        r = daemon_call(method, json_incref(parameters), far_end, &reply, error);
     close_fd(&far_end);
+    session.sandbox = json_text(reply, "name");
     if (r == 0)
-        r = follow(session, &streams, error);
-    streams_finish(&streams);
+        r = follow(&session, error);
+    streams_finish(&session.streams);
     return r;
 }
 

@@ -13,6 +13,8 @@
 /* A process left in the background could keep writing for ever. Pipes hold far less than this. */
 #define FINAL_BYTES_MAX (4 << 20)
 
+#define DETACH_KEY 0x1d /* Ctrl-] */
+
 static bool is_anonymous_pipe(int fd)
 {
     struct statfs filesystem;
@@ -79,13 +81,34 @@ static int add_pipe(struct streams *streams, int stream, struct fd_list *fds)
     return 0;
 }
 
-int streams_prepare(struct streams *streams, struct osh_session_message *request,
-                    struct fd_list *fds)
+void streams_init(struct streams *streams, bool is_viewer)
 {
     const struct relay ended = {.from = -1, .to = -1};
 
-    *streams = (struct streams){ended, {ended, ended}, -1, -1, -1, false, {0}};
-    streams->is_interactive = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO);
+    *streams = (struct streams){
+        .input = ended,
+        .outputs = {ended, ended},
+        .input_reader = -1,
+        .outer_terminal = is_viewer ? STDOUT_FILENO : -1,
+        .master = -1,
+        .is_interactive = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO),
+        .is_viewer = is_viewer,
+    };
+    if (streams->is_interactive)
+        tcgetattr(STDIN_FILENO, &streams->saved);
+}
+
+int streams_prepare_detached(struct osh_session_message *request)
+{
+    for (int stream = 0; stream < 3; stream++)
+        request->streams[stream] = OSH_STREAM_TERMINAL;
+    request->window = (struct winsize){.ws_row = 24, .ws_col = 80};
+    return 0;
+}
+
+int streams_prepare(struct streams *streams, struct osh_session_message *request,
+                    struct fd_list *fds)
+{
     for (int stream = 0; stream < 3; stream++) {
         if (stream == STDIN_FILENO ? streams->is_interactive : isatty(stream)) {
             request->streams[stream] = OSH_STREAM_TERMINAL;
@@ -117,8 +140,10 @@ void streams_attach_terminal(struct streams *streams, int master)
         struct termios raw = streams->saved;
         cfmakeraw(&raw);
         tcsetattr(STDIN_FILENO, TCSADRAIN, &raw);
-        relay_start(&streams->input, STDIN_FILENO, master);
     }
+    if (streams->is_interactive || streams->is_viewer)
+        relay_start(&streams->input, STDIN_FILENO, master);
+    streams_resize(streams);
 }
 
 void streams_resize(const struct streams *streams)
@@ -179,6 +204,17 @@ void streams_pump(struct streams *streams, const struct pollfd *watched)
         if (watched[i].revents)
             relay_step(streams, i == 0 ? &streams->input : &streams->outputs[i - 1]);
     }
+
+    struct relay *typed = &streams->input;
+    const char *key =
+        streams->is_viewer && typed->start < typed->end
+            ? memchr(typed->buffer + typed->start, DETACH_KEY, typed->end - typed->start)
+            : NULL;
+    if (key) {
+        io_write_all(streams->master, typed->buffer + typed->start,
+                     key - typed->buffer - typed->start);
+        streams->has_left = true;
+    }
 }
 
 static void relay_flush(const struct streams *streams, struct relay *relay)
@@ -201,7 +237,8 @@ void streams_finish(struct streams *streams)
     int unread = 0;
 
     for (size_t i = 0; i < ARRAY_SIZE(streams->outputs); i++) {
-        relay_flush(streams, &streams->outputs[i]);
+        if (!streams->has_left)
+            relay_flush(streams, &streams->outputs[i]);
         free(streams->outputs[i].buffer);
     }
     /* A file that we read ahead in is left where the command stopped, as in a `while read` loop. */

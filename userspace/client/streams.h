@@ -25,8 +25,15 @@ struct streams {
     int outer_terminal; /* the stream that the command's terminal shows on, or -1 */
     int master;
     bool is_interactive;
+    bool is_viewer; /* of a detached command, whose terminal takes all the streams */
+    bool has_left;  /* the viewer has */
     struct termios saved;
 };
+
+void streams_init(struct streams *streams, bool is_viewer);
+
+/* For a command that starts on a terminal which nobody watches yet. */
+int streams_prepare_detached(struct osh_session_message *request);
 
 /* Fills in the request's streams, and appends the descriptors that go with it. */
 int streams_prepare(struct streams *streams, struct osh_session_message *request,

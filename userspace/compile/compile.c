@@ -2,57 +2,8 @@
 
 #include "base/text.h"
 #include "compile/file_trie.h"
-#include "policy/automaton.h"
-
-_Static_assert(AUTOMATON_DEAD == OSH_STATE_DEAD && AUTOMATON_START == OSH_STATE_START,
-               "the kernel starts and stops where the automaton does");
-
-struct patterns {
-    const char **texts;
-    uint16_t *groups;
-    size_t count;
-};
-
-static void patterns_clear(struct patterns *patterns)
-{
-    free(patterns->texts);
-    free(patterns->groups);
-}
-
-static void patterns_add(struct patterns *patterns, const struct strings *texts, size_t group)
-{
-    for (size_t i = 0; i < texts->count; i++) {
-        size_t count = patterns->count;
-        *APPEND(patterns->texts, count) = texts->items[i];
-        *APPEND(patterns->groups, patterns->count) = group;
-    }
-}
-
-static int append_automaton(const struct patterns *patterns, struct block *block,
-                            struct osh_automaton *out, struct error *error)
-{
-    CLEANUP(automaton_clear) struct automaton automaton = {0};
-
-    int r = automaton_build(patterns->texts, patterns->count, &automaton, error);
-    if (r < 0)
-        return r;
-
-    AUTO_FREE uint32_t *accepts = xcalloc(automaton.state_count, sizeof(*accepts));
-    for (size_t state = 0; state < automaton.state_count; state++) {
-        uint32_t first = automaton.first_accepted[state], end = automaton.first_accepted[state + 1];
-        struct osh_groups groups = {0};
-        for (uint32_t i = first; i < end; i++)
-            groups_add(&groups, patterns->groups[automaton.accepted[i]]);
-        if (first < end)
-            accepts[state] = block_append(block, &groups, sizeof(groups));
-    }
-    out->class_count = automaton.class_count;
-    out->class_of = block_append(block, automaton.class_of, sizeof(automaton.class_of));
-    out->accepts = block_append(block, accepts, automaton.state_count * sizeof(*accepts));
-    out->next = block_append(block, automaton.next,
-                             automaton.state_count * automaton.class_count * sizeof(uint16_t));
-    return 0;
-}
+#include "compile/path_patterns.h"
+#include "compile/patterns.h"
 
 static int by_binaries(const void *a, const void *b)
 {
@@ -81,15 +32,15 @@ static int compile_binaries(const struct policy *policy, struct compiled *compil
                 return error_set(error, E2BIG,
                                  "the rules have more than %d different lists of binaries",
                                  OSH_GROUPS_MAX);
-            patterns_add(&patterns, &rules[i]->binaries, groups++);
+            patterns_add_binaries(&patterns, &rules[i]->binaries, groups++);
         }
         compiled->group_of_rule[rules[i] - policy->rules] = groups - 1;
     }
-    return append_automaton(&patterns, &compiled->block, &header->binaries, error);
+    return patterns_compile(&patterns, &compiled->block, &header->binaries, error);
 }
 
-int policy_compile(const struct policy *policy, const struct file_layout *layout,
-                   struct compiled *compiled, struct error *error)
+int policy_compile(const struct policy *policy, const struct places *places,
+                   const struct file_layout *layout, struct compiled *compiled, struct error *error)
 {
     CLEANUP(compiled_clear)
     struct compiled result = {.group_of_rule = xcalloc(policy->rule_count, sizeof(uint16_t))};
@@ -100,8 +51,8 @@ int policy_compile(const struct policy *policy, const struct file_layout *layout
     for (size_t i = 0; i < policy->osh.listen.count; i++)
         header.listen[i] = policy->osh.listen.items[i];
     block_append(&result.block, &header, sizeof(header));
-    int r = compile_binaries(policy, &result, &header, error)
-                ?: file_trie_compile(layout, &result.block, &header, error);
+    int r = file_trie_compile(layout, &result.block, &header, error) ?: compile_binaries(policy, &result, &header, error)
+                ?: path_patterns_compile(policy, places, layout, &result.block, &header, error);
     if (r < 0)
         return r;
     if (result.block.size > BLOCK_BYTES_MAX)

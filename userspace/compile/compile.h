@@ -10,8 +10,9 @@ struct compiled {
     uint16_t *group_of_rule; /* by the rule's index */
 };
 
-int policy_compile(const struct policy *policy, const struct file_layout *layout,
-                   struct compiled *compiled, struct error *error);
+int policy_compile(const struct policy *policy, const struct places *places,
+                   const struct file_layout *layout, struct compiled *compiled,
+                   struct error *error);
 void compiled_clear(struct compiled *compiled);
 
 static inline void groups_add(struct osh_groups *groups, size_t group)

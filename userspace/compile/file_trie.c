@@ -48,7 +48,7 @@ static uint32_t rights_of(enum file_access access)
 }
 
 static int add_rule(struct trie *trie, uint16_t way_in, uint32_t way_in_id, const char *path,
-                    enum file_access access, struct error *error)
+                    uint32_t rights, struct error *error)
 {
     if (trie->count + OSH_RULE_EDGES_MAX + 1 > OSH_NODES_MAX)
         return error_set(error, E2BIG, "the file rules and mounts are too many to compile");
@@ -70,9 +70,11 @@ static int add_rule(struct trie *trie, uint16_t way_in, uint32_t way_in_id, cons
             node = follow_or_add(trie, &key);
         } while (size == OSH_EDGE_NAME_BYTES);
     }
-    /* A directory that shows in two places can be used through either. */
-    trie->nodes[node - 1].has_rule = true;
-    trie->nodes[node - 1].edge.rights |= rights_of(access);
+    /* What shows in two places can be used through either, and is named after the freer one. */
+    struct node *end = &trie->nodes[node - 1];
+    if (!end->has_rule || (uint8_t)rights > (uint8_t)end->edge.rights)
+        end->edge.rights = rights;
+    end->has_rule = true;
     return 0;
 }
 
@@ -80,30 +82,59 @@ static int add_rule(struct trie *trie, uint16_t way_in, uint32_t way_in_id, cons
 static bool changes_access(const struct file_layout *layout, const struct grant *grant)
 {
     AUTO_FREE char *parent = path_join(grant->path, "..");
-    return grant->access != file_layout_access(layout, parent);
+    return grant->is_socket || grant->access != file_layout_access(layout, parent);
+}
+
+static uint32_t grant_rights(const struct grant *grant)
+{
+    return rights_of(grant->access) | (grant->is_socket ? OSH_RIGHT_CONNECT : 0);
+}
+
+static size_t size_as_prefix(const char *path)
+{
+    return streq(path, "/") ? 0 : strlen(path);
+}
+
+/* Returns the record's offset as an edge's rights carry it, or 0 if the point is too long. */
+static uint32_t append_mount(struct block *block, const struct view_mount *mount)
+{
+    size_t size = size_as_prefix(mount->point);
+    AUTO_FREE struct osh_mount *record = xcalloc(1, sizeof(*record) + size);
+
+    *record = (struct osh_mount){size_as_prefix(mount->root), size};
+    memcpy(record->point, mount->point, size);
+    if (size > OSH_MOUNT_POINT_MAX)
+        return 0;
+    return block_append(block, record, sizeof(*record) + size) << OSH_RIGHTS_MOUNT_SHIFT;
 }
 
 static int add_mount(struct trie *trie, const struct file_layout *layout,
-                     const struct view_mount *mount, struct error *error)
+                     const struct view_mount *mount, struct block *block, struct error *error)
 {
-    enum file_access access = file_layout_access(layout, mount->point);
+    uint32_t shown_by = append_mount(block, mount);
+    uint32_t rights = rights_of(file_layout_access(layout, mount->point));
     int r = 0;
 
-    if (access != FILE_NONE) {
-        r = add_rule(trie, OSH_NODE_MOUNT, mount->id, "", access, error)
-                ?: add_rule(trie, OSH_NODE_FILESYSTEM, mount->device, mount->root, access, error);
-    }
     for (size_t i = 0; r == 0 && i < layout->grant_count; i++) {
         const struct grant *grant = &layout->grants[i];
         const char *rest = path_below(grant->path, mount->point);
+        if (rest && !*rest)
+            rights = grant_rights(grant);
         if (!rest || !*rest || !changes_access(layout, grant))
             continue;
-        r = add_rule(trie, OSH_NODE_MOUNT, mount->id, rest, grant->access, error);
+        r = add_rule(trie, OSH_NODE_MOUNT, mount->id, rest, grant_rights(grant), error);
         if (r == 0 && file_layout_mount(layout, grant->path) == mount) {
             AUTO_FREE char *path = path_join(mount->root, rest);
-            r = add_rule(trie, OSH_NODE_FILESYSTEM, mount->device, path, grant->access, error);
+            r = add_rule(trie, OSH_NODE_FILESYSTEM, mount->device, path,
+                         grant_rights(grant) | shown_by, error);
         }
     }
+    if (r == 0 && rights)
+        r = add_rule(trie, OSH_NODE_MOUNT, mount->id, "", rights, error);
+    /* A mount with no rights must not take them from the same files where they show elsewhere. */
+    if (r == 0 && (rights || streq(mount->root, "/")))
+        r = add_rule(trie, OSH_NODE_FILESYSTEM, mount->device, mount->root, rights | shown_by,
+                     error);
     return r;
 }
 
@@ -163,7 +194,7 @@ int file_trie_compile(const struct file_layout *layout, struct block *block,
     int r = 0;
 
     for (size_t i = 0; r == 0 && i < layout->mount_count; i++)
-        r = add_mount(&trie, layout, &layout->mounts[i], error);
+        r = add_mount(&trie, layout, &layout->mounts[i], block, error);
     if (r == 0) {
         finish_edges(&trie);
         r = append_table(&trie, block, header, error);

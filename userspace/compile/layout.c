@@ -39,16 +39,3 @@ const struct view_mount *file_layout_mount(const struct file_layout *layout, con
     }
     return best;
 }
-
-char *file_layout_locate(const struct file_layout *layout, uint32_t device, const char *path)
-{
-    const struct view_mount *best = NULL;
-
-    for (size_t i = 0; i < layout->mount_count; i++) {
-        const struct view_mount *mount = &layout->mounts[i];
-        if (mount->device == device && path_below(path, mount->root) &&
-            (!best || strlen(mount->root) > strlen(best->root)))
-            best = mount;
-    }
-    return best ? path_join(best->point, path_below(path, best->root)) : NULL;
-}

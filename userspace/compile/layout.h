@@ -6,6 +6,7 @@
 struct grant {
     char *path;
     enum file_access access;
+    bool is_socket;
 };
 
 struct view_mount {
@@ -29,6 +30,3 @@ enum file_access file_layout_access(const struct file_layout *layout, const char
 
 /* The mount that PATH lies in, or NULL. */
 const struct view_mount *file_layout_mount(const struct file_layout *layout, const char *path);
-
-/* Where the sandbox sees a path that starts at the root of a filesystem, or NULL. */
-char *file_layout_locate(const struct file_layout *layout, uint32_t device, const char *path);

@@ -41,7 +41,8 @@ int cgroup_open(int parent, const char *name, uint64_t *id)
     if (mkdirat(parent, name, 0755) < 0 && errno != EEXIST)
         return -errno;
     AUTO_CLOSE int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (fd < 0 || fstat(fd, &status) < 0)
+    /* Whatever our umask, programs in a sandbox look up their limits here. */
+    if (fd < 0 || fchmod(fd, 0755) < 0 || fstat(fd, &status) < 0)
         return -errno;
     *id = status.st_ino;
     return TAKE_FD(fd);

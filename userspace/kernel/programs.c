@@ -3,11 +3,14 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <dirent.h>
+#include <poll.h>
 #include <stdio.h>
 
 #include "base/memory.h"
 #include "base/text.h"
 #include "programs.skel.h"
+
+#define REMOVAL_WAIT_MS 5000
 
 DEFINE_CLEANUP(struct programs *, programs__destroy)
 DEFINE_CLEANUP(struct btf *, btf__free)
@@ -57,8 +60,8 @@ static int attach(const char *pins, int cgroup, struct bpf_program *program, str
 {
     const char *name = bpf_program__name(program);
 
-    /* It costs every system call on the host a little, so it is attached only while needed. */
-    if (streq(name, PIN_LANDLOCK_REPORTER))
+    /* The reporter costs every system call on the host a little; both are attached when needed. */
+    if (streq(name, PIN_LANDLOCK_REPORTER) || streq(name, "review_socket"))
         return pin(pins, "", name, bpf_program__fd(program), error);
 
     CLEANUP(bpf_link__destroy_pointer)
@@ -107,10 +110,34 @@ int programs_install(const char *pins, int cgroup, bool with_lsm, struct error *
     return r;
 }
 
+static bool link_exists(uint32_t id)
+{
+    uint32_t next = 0;
+    return bpf_link_get_next_id(id - 1, &next) == 0 && next == id;
+}
+
 void programs_remove(const char *pins)
 {
     CLEANUP(closedir_pointer) DIR *directory = opendir(pins);
+    AUTO_FREE uint32_t *links = NULL;
+    size_t count = 0;
 
-    for (const struct dirent *entry; directory && (entry = readdir(directory));)
+    for (const struct dirent *entry; directory && (entry = readdir(directory));) {
+        AUTO_FREE char *path = xformat("%s/%s", pins, entry->d_name);
+        AUTO_CLOSE int link = text_after(entry->d_name, "link_") ? bpf_obj_get(path) : -1;
+        struct bpf_link_info info = {0};
+
+        if (link >= 0 && bpf_obj_get_info_by_fd(link, &info, &(uint32_t){sizeof(info)}) == 0)
+            *APPEND(links, count) = info.id;
+        /* Left on the cgroup a moment longer, it would judge the next sandbox by maps that lack it.
+         */
+        bpf_link_detach(link);
         unlinkat(dirfd(directory), entry->d_name, 0);
+    }
+    /* The kernel lets go of a pin only after a grace period. */
+    for (int waited = 0; count > 0 && waited < REMOVAL_WAIT_MS; waited++) {
+        while (count > 0 && !link_exists(links[count - 1]))
+            count--;
+        poll(NULL, 0, count > 0);
+    }
 }

@@ -55,17 +55,18 @@ static void builder_clear(struct builder *b)
 static int refuse_size(struct error *error)
 {
     return error_set(error, E2BIG,
-                     "the binaries' patterns are too many or too intricate to match in the kernel "
+                     "the patterns are too many or too intricate to match in the kernel "
                      "(the limit is %d states); list fewer, or use fewer wildcards in each",
                      AUTOMATON_STATES_MAX);
 }
 
-static int compile_patterns(struct builder *b, const char *const *patterns, size_t count,
-                            struct error *error)
+static int compile_patterns(struct builder *b, const char *const *patterns,
+                            const enum glob_dialect *dialects, size_t count, struct error *error)
 {
     b->globs = pool_alloc(&b->pool, count, sizeof(*b->globs));
     for (size_t i = 0; i < count; i++) {
-        const char *problem = glob_compile(&b->pool, patterns[i], GLOB_BINARY, &b->globs[i]);
+        const char *problem =
+            glob_compile(&b->pool, patterns[i], dialects ? dialects[i] : GLOB_BINARY, &b->globs[i]);
         if (problem)
             return error_set(error, EINVAL, "bad pattern \"%.200s\": %s", patterns[i], problem);
         b->position_count += b->globs[i].step_count;
@@ -247,11 +248,11 @@ static void list_accepted(struct builder *b)
     }
 }
 
-int automaton_build(const char *const *patterns, size_t count, struct automaton *automaton,
-                    struct error *error)
+int automaton_build(const char *const *patterns, const enum glob_dialect *dialects, size_t count,
+                    struct automaton *automaton, struct error *error)
 {
     CLEANUP(builder_clear) struct builder b = {.automaton.state_count = AUTOMATON_START};
-    int result = compile_patterns(&b, patterns, count, error);
+    int result = compile_patterns(&b, patterns, dialects, count, error);
 
     if (result < 0)
         return result;

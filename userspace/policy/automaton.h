@@ -1,4 +1,4 @@
-/* Binary patterns as one deterministic automaton, which the kernel runs a byte at a time. */
+/* Path patterns as one deterministic automaton, which the kernel runs a byte at a time. */
 #pragma once
 
 #include "policy/policy.h"
@@ -18,7 +18,7 @@ struct automaton {
     uint32_t *accepted;
 };
 
-/* Matches as a rule's binaries do. Refuses patterns that need more than AUTOMATON_STATES_MAX. */
-int automaton_build(const char *const *patterns, size_t count, struct automaton *automaton,
-                    struct error *error);
+/* Without DIALECTS, all are binaries. Refuses what needs more than AUTOMATON_STATES_MAX. */
+int automaton_build(const char *const *patterns, const enum glob_dialect *dialects, size_t count,
+                    struct automaton *automaton, struct error *error);
 void automaton_clear(struct automaton *automaton);

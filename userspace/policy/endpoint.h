@@ -17,12 +17,3 @@ bool endpoint_serves_caller(const struct endpoint *endpoint, const struct connec
 
 /* Whether the range holds a loopback, link-local or unspecified address. */
 bool range_meets_blocked(const struct address_range *range);
-
-/* Walks the endpoints that match a host. Exact hosts are found by bisection. */
-struct endpoint_search {
-    const struct policy *policy;
-    const char *host;
-    size_t next;
-};
-
-const struct endpoint *endpoint_search_next(struct endpoint_search *search);

@@ -27,13 +27,14 @@ static const struct feature unenforced_credentials[] = {
 };
 
 static const struct feature unenforced_extensions[] = {
+    FEATURE("osh.quiet", struct extensions, quiet_hosts),
+};
+
+static const struct feature lsm_extensions[] = {
     FEATURE("osh.files.deny", struct extensions, denied_files),
     FEATURE("osh.files.by_binary", struct extensions, by_binary),
     FEATURE("osh.exec", struct extensions, exec),
-    FEATURE("osh.sockets", struct extensions, sockets),
-    FEATURE("osh.limits", struct extensions, limits),
-    FEATURE("osh.quiet", struct extensions, quiet_hosts),
-    FEATURE("osh.quarantine", struct extensions, quarantine),
+    FEATURE("osh.quarantine.paths", struct extensions, quarantine.paths),
 };
 
 #define CANNOT_ENFORCE "which this version of osh cannot enforce"
@@ -81,4 +82,9 @@ int policy_check_enforceable(const struct policy *policy, struct error *error)
     if (feature)
         return error_set(error, ENOTSUP, "the policy uses \"%s\", " CANNOT_ENFORCE, feature);
     return 0;
+}
+
+const char *policy_needs_lsm_for(const struct policy *policy)
+{
+    return first_in_use(&policy->osh, lsm_extensions, ARRAY_SIZE(lsm_extensions));
 }

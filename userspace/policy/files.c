@@ -33,12 +33,13 @@ static const struct built_in {
     {"/run/osh", .access = FILE_READ},
     {"/sys/devices/system/cpu", .access = FILE_READ},
     {"/sys/devices/system/node", .access = FILE_READ},
+    {"/sys/fs/cgroup", FILE_READ, .is_private = true},
     {"/sys/kernel/mm/transparent_hugepage", .access = FILE_READ},
     {"/sys/kernel/mm/hugepages", .access = FILE_READ},
 };
 
 /* Whoever writes these runs code on the host at the next git command. */
-static const char *const git_guards[] = {".git/hooks", ".git/config"};
+static const char *const git_guards[] = {"hooks", "config", "commondir"};
 
 char *places_expand(const struct places *places, const char *path)
 {
@@ -48,6 +49,14 @@ char *places_expand(const struct places *places, const char *path)
         return path_join(places->workdir, rest);
     rest = path_below(path, HOME_WORD);
     return rest ? path_join(places->home, rest) : xstrdup(path);
+}
+
+char *places_expand_pattern(const struct places *places, const char *pattern)
+{
+    AUTO_FREE char *workdir = glob_escape(places->workdir);
+    AUTO_FREE char *home = glob_escape(places->home);
+
+    return places_expand(&(struct places){.workdir = workdir, .home = home}, pattern);
 }
 
 static struct file_rule *find_exact(const struct file_rules *rules, const char *path)
@@ -146,18 +155,98 @@ static void add_built_ins(const struct policy *policy, const struct places *plac
         add_rule(rules, places->home, FILE_WRITE, ORIGIN_BUILT_IN)->is_private = true;
 }
 
-static void guard_git(const struct places *places, struct file_rules *rules)
+/* What the rules give of the host's own PATH. */
+static enum file_access host_access(const struct file_rules *rules, const char *path)
 {
-    AUTO_FREE char *git = path_join(places->workdir, ".git");
-    const struct file_rule *rule = file_rules_find(rules, git);
+    const struct file_rule *rule = file_rules_find(rules, path);
+    return rule && !rule->is_private ? rule->access : FILE_NONE;
+}
+
+static void guard(struct file_rules *rules, const char *directory, const char *name)
+{
+    AUTO_FREE char *path = path_join(directory, name);
 
     /* A guard is also a grant to read, so it goes only where more was granted. */
-    if (!rule || rule->access != FILE_WRITE || rule->is_private || streq(rule->path, git))
-        return;
-    for (size_t i = 0; i < ARRAY_SIZE(git_guards); i++) {
-        AUTO_FREE char *path = path_join(places->workdir, git_guards[i]);
+    if (host_access(rules, path) == FILE_WRITE)
         add_rule(rules, path, FILE_READ, ORIGIN_BUILT_IN);
+}
+
+static void guard_git(const char *git, struct file_rules *rules)
+{
+    const struct file_rule *rule = find_exact(rules, git);
+
+    for (size_t i = 0; (!rule || rule->origin == ORIGIN_BUILT_IN) && i < ARRAY_SIZE(git_guards);
+         i++)
+        guard(rules, git, git_guards[i]);
+}
+
+/* A linked worktree commits into its repository, but has no business in the other worktrees. */
+static void add_worktree(const struct places *places, struct file_rules *rules)
+{
+    AUTO_FREE char *common = path_join(places->git_worktree, "../..");
+    enum file_access access = host_access(rules, places->workdir);
+
+    if (access != FILE_NONE && host_access(rules, common) == FILE_NONE) {
+        add_rule(rules, common, access, ORIGIN_BUILT_IN);
+        guard(rules, common, "worktrees");
+        add_rule(rules, places->git_worktree, access, ORIGIN_BUILT_IN);
     }
+    guard_git(common, rules);
+    guard(rules, places->git_worktree, "commondir");
+    guard(rules, places->git_worktree, "gitdir");
+}
+
+static void add_discovered(const struct places *places, struct file_rules *rules)
+{
+    AUTO_FREE char *git = path_join(places->workdir, ".git");
+
+    guard_git(git, rules);
+    if (places->git_worktree)
+        add_worktree(places, rules);
+    for (size_t i = 0; i < places->tools.count; i++) {
+        if (host_access(rules, places->tools.items[i]) == FILE_NONE)
+            add_rule(rules, places->tools.items[i], FILE_READ, ORIGIN_BUILT_IN);
+    }
+}
+
+/* Makes a path show through a private directory, with no more access than it had. */
+static struct file_rule *reveal(const struct places *places, struct file_rules *rules,
+                                const char *listed)
+{
+    AUTO_FREE char *path = places_expand(places, listed);
+    return add_rule(rules, path, host_access(rules, path), ORIGIN_BUILT_IN);
+}
+
+/* A path that is not there cannot be touched, and so would never be reported. */
+static void reveal_in_home(const struct places *places, struct file_rules *rules,
+                           const struct globs *globs)
+{
+    for (size_t i = 0; i < globs->count; i++) {
+        const char *text = globs->items[i].text, *wildcard = strpbrk(text, "*?[{\\");
+        if (wildcard && (wildcard == text || !streq(wildcard - 1, "/**")))
+            continue;
+        AUTO_FREE char *literal =
+            must(strndup(text, wildcard ? (size_t)(wildcard - 1 - text) : SIZE_MAX));
+        AUTO_FREE char *path = places_expand(places, literal);
+        if (path_below(path, places->home) && host_access(rules, path) == FILE_NONE)
+            reveal(places, rules, literal);
+    }
+}
+
+static void add_extensions(const struct extensions *osh, const struct places *places,
+                           struct file_rules *rules)
+{
+    reveal_in_home(places, rules, &osh->denied_files);
+    reveal_in_home(places, rules, &osh->quarantine.paths);
+    for (size_t i = 0; i < osh->by_binary.count; i++) {
+        const struct path_lists *paths = &osh->by_binary.items[i].paths;
+        for (size_t j = 0; j < paths->read_only.count; j++)
+            reveal(places, rules, paths->read_only.items[j]);
+        for (size_t j = 0; j < paths->read_write.count; j++)
+            reveal(places, rules, paths->read_write.items[j]);
+    }
+    for (size_t i = 0; i < osh->sockets.count; i++)
+        reveal(places, rules, osh->sockets.items[i])->is_socket = true;
 }
 
 int policy_file_rules(const struct policy *policy, const struct places *places,
@@ -165,7 +254,8 @@ int policy_file_rules(const struct policy *policy, const struct places *places,
 {
     AUTO_FREE char *workdir = path_normalize(places->workdir);
     AUTO_FREE char *home = path_normalize(places->home);
-    struct places normal = {workdir, home, places->has_network};
+    struct places normal = {workdir, home, places->has_network, places->tools,
+                            places->git_worktree};
     struct file_rules built = {0};
     int result = add_listed(policy, &normal, &built, error);
 
@@ -174,7 +264,8 @@ int policy_file_rules(const struct policy *policy, const struct places *places,
         return result;
     }
     add_built_ins(policy, &normal, &built);
-    guard_git(&normal, &built);
+    add_discovered(&normal, &built);
+    add_extensions(&policy->osh, &normal, &built);
     file_rules_sort(&built);
     *rules = built;
     return 0;

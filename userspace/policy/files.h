@@ -20,6 +20,7 @@ struct file_rule {
     enum file_access access;
     enum file_origin origin;
     bool is_private; /* the sandbox has its own directory here, and sees nothing of the host's */
+    bool is_socket;  /* listed in osh.sockets */
 };
 
 struct file_rules {
@@ -29,13 +30,18 @@ struct file_rules {
 
 /* What a policy's container words mean on this host. */
 struct places {
-    const char *workdir; /* /sandbox */
-    const char *home;    /* ~ */
-    bool has_network;    /* there was a network rule at start, which brings the system paths */
+    const char *workdir;      /* /sandbox */
+    const char *home;         /* ~ */
+    bool has_network;         /* there was a network rule at start, which brings the system paths */
+    struct strings tools;     /* install trees, readable where no rule covers them */
+    const char *git_worktree; /* the work directory's own part of a repository elsewhere, or NULL */
 };
 
 /* Rewrites a leading /sandbox or ~ in a path. */
 char *places_expand(const struct places *places, const char *path);
+
+/* The same for a pattern, so that nothing in a place's own name acts as a wildcard. */
+char *places_expand_pattern(const struct places *places, const char *pattern);
 
 /* The policy's paths on this host, with the built-in ones. */
 int policy_file_rules(const struct policy *policy, const struct places *places,

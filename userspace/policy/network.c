@@ -39,7 +39,7 @@ static const char *refusal_of(const struct endpoint *endpoint, const struct conn
                                     connection->port);
 }
 
-static bool is_quarantined(const struct policy *policy, const char *host)
+bool policy_quarantines_host(const struct policy *policy, const char *host)
 {
     return globs_find(&policy->osh.quarantine.hosts, host, strlen(host));
 }
@@ -53,7 +53,7 @@ struct decision policy_decide_connection(const struct policy *policy,
     const struct endpoint *endpoint, *admits = NULL, *refuses = NULL, *for_others = NULL;
     bool is_inspected = false;
 
-    if (is_quarantined(policy, host))
+    if (policy_quarantines_host(policy, host))
         return deny(NULL, POLICY_DENIED, "%s is listed in osh.quarantine.hosts", host);
     while ((endpoint = endpoint_search_next(&search))) {
         if (!endpoint_has_port(endpoint, port))
@@ -88,7 +88,7 @@ bool policy_lists_name(const struct policy *policy, const char *name)
     struct endpoint_search search = {policy, name, 0};
     const struct endpoint *endpoint;
 
-    if (is_quarantined(policy, name))
+    if (policy_quarantines_host(policy, name))
         return false;
     while ((endpoint = endpoint_search_next(&search))) {
         for (size_t i = 0; endpoint->rule->binaries.count > 0 && i < endpoint->port_count; i++) {

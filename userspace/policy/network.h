@@ -58,8 +58,20 @@ struct decision policy_decide_request(const struct policy *policy,
 /* Whether some binary may reach this name on some port. Other names are never looked up. */
 bool policy_lists_name(const struct policy *policy, const char *name);
 
+/* No rule counts for such a host. */
+bool policy_quarantines_host(const struct policy *policy, const char *host);
+
 /* host.openshell.internal and its aliases, which resolve to OSH_HOST_LOOPBACK. */
 bool name_is_host_loopback(const char *name);
+
+/* Walks the endpoints that match a host. Exact hosts are found by bisection. */
+struct endpoint_search {
+    const struct policy *policy;
+    const char *host;
+    size_t next;
+};
+
+const struct endpoint *endpoint_search_next(struct endpoint_search *search);
 
 /* The parts of a connection's decision that do not depend on the caller. */
 bool endpoint_matches_host(const struct endpoint *endpoint, const char *host);

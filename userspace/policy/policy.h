@@ -277,6 +277,9 @@ int policy_from_source(const json_t *document, const struct policy_source *sourc
 /* Fails, naming the rule, if the policy is valid but asks for what this build cannot enforce. */
 int policy_check_enforceable(const struct policy *policy, struct error *error);
 
+/* The first key in use that only the BPF-LSM back end can enforce, or NULL. */
+const char *policy_needs_lsm_for(const struct policy *policy);
+
 /* As a policy spells it; NULL for PROTOCOL_NONE. */
 const char *protocol_name(enum protocol protocol);
 

@@ -10,6 +10,7 @@
 #include "sandbox/grants.h"
 
 #define AUTHORITY_FILE GENERATED_DIRECTORY "/ca.pem"
+#define GIT_FILE GENERATED_DIRECTORY "/gitconfig"
 #define BUNDLE_FILE GENERATED_DIRECTORY "/ca-bundle.pem"
 
 const char *const system_bundles[] = {
@@ -52,6 +53,7 @@ int generated_files_install(const struct sandbox_spec *spec, int trust, struct e
     AUTO_FREE char *user =
         xformat("%s:x:%u:%u::%s:/bin/sh\n", who->name, who->uid, who->gid, who->home);
     AUTO_FREE char *group = xformat("%s:x:%u:\n", who->name, who->gid);
+    AUTO_FREE char *git = xformat("[include]\npath = /etc/gitconfig\n[user]\n%s", spec->git_user);
     AUTO_CLOSE int users = open("/etc/passwd", O_RDONLY | O_CLOEXEC);
     AUTO_CLOSE int groups = open("/etc/group", O_RDONLY | O_CLOEXEC);
     const struct {
@@ -64,6 +66,7 @@ int generated_files_install(const struct sandbox_spec *spec, int trust, struct e
         {ETC("nsswitch.conf"), "passwd: files\ngroup: files\nhosts: files dns\n", -1},
         {ETC("passwd"), user, users},
         {ETC("group"), who->gid == who->uid ? group : "", groups},
+        {GIT_FILE, NULL, git, -1},
         {AUTHORITY_FILE, NULL, spec->authority, -1},
         {BUNDLE_FILE, NULL, spec->authority, trust},
     };
@@ -71,8 +74,10 @@ int generated_files_install(const struct sandbox_spec *spec, int trust, struct e
     int r = mkdir(GENERATED_DIRECTORY, 0755) < 0 ? -errno : 0;
     for (size_t i = 0; r == 0 && i < ARRAY_SIZE(files); i++)
         r = write_file(files[i].path, files[i].text, files[i].rest);
-    if (r == 0 && mount(NULL, "/run", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV,
-                        NULL) < 0)
+    /* Under BPF-LSM, a new policy may need mount points in there. */
+    if (r == 0 && spec->backend == OSH_BACKEND_LANDLOCK &&
+        mount(NULL, "/run", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV, NULL) <
+            0)
         r = -errno;
     for (size_t i = 0; r == 0 && i < ARRAY_SIZE(files); i++)
         r = files[i].target ? lay_over(files[i].path, files[i].target) : 0;
@@ -90,6 +95,7 @@ void generated_environment_set(const struct sandbox_spec *spec)
         {"LOGNAME", spec->identity.name},
         {"PWD", spec->workdir},
         {"OSH_SANDBOX", spec->name},
+        {"GIT_CONFIG_SYSTEM", GIT_FILE},
         {"SSL_CERT_FILE", BUNDLE_FILE},
         {"CURL_CA_BUNDLE", BUNDLE_FILE},
         {"REQUESTS_CA_BUNDLE", BUNDLE_FILE},

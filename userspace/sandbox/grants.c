@@ -13,13 +13,14 @@ static const struct {
     enum place_kind kind;
     const char *kept_name;
 } private_places[] = {
-    {NULL, PLACE_SCRATCH, "home"},
+    {NULL, PLACE_SCRATCH, ""},
     {"/tmp", PLACE_SCRATCH, "tmp"},
     {"/var/tmp", PLACE_SCRATCH, "var-tmp"},
     {"/dev/shm", PLACE_SCRATCH, NULL},
     {"/run", PLACE_RUN, NULL},
     {"/proc", PLACE_PROC, NULL},
     {"/dev/pts", PLACE_PTS, NULL},
+    {"/sys/fs/cgroup", PLACE_CGROUP, NULL},
 };
 
 int open_exactly(const char *path)
@@ -112,17 +113,18 @@ static const struct file_rule *writable_above(const struct sandbox_spec *spec,
     return nearest;
 }
 
-/* The first symlink on the way to PATH from the directory FROM, or NULL. */
-static char *first_link(const char *from, const char *path)
+/* The first thing on the way to PATH, below FROM, that is no directory; or NULL. */
+static char *first_obstacle(const char *from, const char *path, mode_t *type)
 {
-    AUTO_FREE char *real_from = realpath(from, NULL);
     struct stat status;
 
-    for (const char *rest = path_below(path, from), *end = rest; real_from && *end;) {
+    for (const char *end = path_below(path, from); *end;) {
         end = strchrnul(end + 1, '/');
-        AUTO_FREE char *prefix = xformat("%s%.*s", real_from, (int)(end - rest), rest);
-        if (lstat(prefix, &status) == 0 && S_ISLNK(status.st_mode))
+        AUTO_FREE char *prefix = must(strndup(path, end - path));
+        if (lstat(prefix, &status) == 0 && !S_ISDIR(status.st_mode)) {
+            *type = status.st_mode & S_IFMT;
             return TAKE(prefix);
+        }
     }
     return NULL;
 }
@@ -140,49 +142,69 @@ static void make_directories(const char *path)
 static bool is_made_by_osh(const char *path)
 {
     return path_below(path, "/proc") || path_below(path, "/dev/pts") ||
-           path_below(path, GENERATED_DIRECTORY);
+           path_below(path, "/sys/fs/cgroup") || path_below(path, GENERATED_DIRECTORY);
 }
 
 static int add_resolved(struct view *view, const struct file_rule *rule, const char *real)
 {
     struct place *place = place_at(view, real);
 
-    if (place) {
-        /* Two names for one place: the stricter rule wins, unless it only filled a gap. */
-        if (place->access == FILE_NONE ? place->kind != PLACE_HIDDEN : rule->access < place->access)
-            place->access = rule->access;
-    } else {
-        place =
-            place_add(view, real, is_made_by_osh(real) ? PLACE_INSIDE : PLACE_HOST, rule->access);
+    if (!place) {
+        place = place_add(view, real, is_made_by_osh(real) ? PLACE_INSIDE : PLACE_HOST, FILE_NONE);
         int r = place->kind == PLACE_HOST ? place_open(place) : 0;
+        if (r == 0 && rule->is_socket && !S_ISSOCK(place->type))
+            r = -ENOTSOCK;
         if (r < 0) {
+            close_fd(&place->fd);
             free(view->places[--view->count].path);
             return r;
         }
     }
+    /* Of two names for one place the stricter rule wins, but one that only reveals it says nothing.
+     */
+    if (place->access == FILE_NONE || (rule->access != FILE_NONE && rule->access < place->access))
+        place->access = rule->access;
+    place->has_rule = true;
+    place->is_socket |= rule->is_socket;
     if (!streq(real, rule->path))
         place->alias = rule->path;
     return 0;
 }
 
-/* An earlier run may have left a link there, to get a grant on wherever it points. */
-static int guard_planted_link(const struct sandbox_spec *spec, struct view *view,
-                              const struct file_rule *rule, const char *real, struct error *error)
+/* Keeps the sandbox from putting something of its own where a read-only rule points. */
+static void protect_name(const struct sandbox_spec *spec, struct view *view,
+                         const struct file_rule *rule, const char *writable, const char *name)
 {
-    const struct file_rule *writable = writable_above(spec, view, rule->path);
-    AUTO_FREE char *link = writable ? first_link(writable->path, rule->path) : NULL;
-    if (!link)
-        return 0;
+    mode_t type = 0;
+    AUTO_FREE char *obstacle = first_obstacle(writable, name, &type);
+    AUTO_FREE char *parent = path_join(name, "..");
+    const char *path = obstacle ?: name;
+    struct place *place = NULL;
 
-    if (rule->access != FILE_WRITE && !place_at(view, link))
-        place_open(place_add(view, link, PLACE_HOST, FILE_READ));
-    AUTO_FREE char *real_writable = realpath(writable->path, NULL);
-    if (!real || (real_writable && path_below(real, real_writable)))
-        return 0;
-    return error_set(error, ELOOP,
-                     "%s leads to %s through a symlink that the sandbox can change; list that "
-                     "path itself if you mean it",
-                     rule->path, real);
+    if (place_at(view, path))
+        return;
+    if (obstacle) {
+        place = place_add(view, path, PLACE_HOST, FILE_READ);
+        place_open(place);
+    } else if (spec->backend == OSH_BACKEND_BPF_LSM &&
+               (rule->origin == ORIGIN_POLICY || access(parent, F_OK) == 0)) {
+        /* With no .git yet there is nothing to guard, and `git init` has to work. */
+        place = place_add(view, path, PLACE_ABSENT, FILE_READ);
+    }
+    if (place)
+        place->has_rule = true;
+}
+
+static char *find_or_make(const struct sandbox_spec *spec, const struct file_rule *rule)
+{
+    char *real = realpath(rule->path, NULL);
+
+    if (real || errno != ENOENT || rule->access != FILE_WRITE || rule->origin != ORIGIN_POLICY)
+        return real;
+    act_as(&spec->identity);
+    make_directories(rule->path);
+    act_as(NULL);
+    return realpath(rule->path, NULL);
 }
 
 static int resolve_rule(const struct sandbox_spec *spec, struct view *view,
@@ -191,26 +213,31 @@ static int resolve_rule(const struct sandbox_spec *spec, struct view *view,
     if (place_at(view, rule->path) || is_made_by_osh(rule->path))
         return add_resolved(view, rule, rule->path);
 
-    AUTO_FREE char *real = realpath(rule->path, NULL);
+    const struct file_rule *above = writable_above(spec, view, rule->path);
+    AUTO_FREE char *writable = above ? realpath(above->path, NULL) : NULL;
+    AUTO_FREE char *name =
+        writable ? path_join(writable, path_below(rule->path, above->path)) : NULL;
+    mode_t type = 0;
+    AUTO_FREE char *obstacle = name ? first_obstacle(writable, name, &type) : NULL;
+    /* Nothing is made on the far side of a link that the sandbox may have planted. */
+    AUTO_FREE char *real = S_ISLNK(type) ? realpath(rule->path, NULL) : find_or_make(spec, rule);
     int r = real ? 0 : -errno;
-    if (!real || !streq(real, rule->path)) {
-        int planted = guard_planted_link(spec, view, rule, real, error);
-        if (planted < 0)
-            return rule->origin == ORIGIN_BUILT_IN ? 0 : planted;
-    }
-    if (r == -ENOENT && rule->access == FILE_WRITE && rule->origin == ORIGIN_POLICY) {
-        act_as(&spec->identity);
-        make_directories(rule->path);
-        act_as(NULL);
-        real = realpath(rule->path, NULL);
-        if (real && guard_planted_link(spec, view, rule, real, error) < 0)
-            return -ELOOP;
+
+    if (name && rule->access == FILE_READ && !(real && streq(real, name)))
+        protect_name(spec, view, rule, writable, name);
+    if (real && writable && !path_below(real, writable)) {
+        if (rule->origin == ORIGIN_BUILT_IN && !rule->is_socket)
+            return 0;
+        return error_set(error, ELOOP,
+                         "%s leads to %s through a symlink that the sandbox can change; list that "
+                         "path itself if you mean it",
+                         rule->path, real);
     }
     if (real)
         r = add_resolved(view, rule, real);
-    if (r < 0 && (rule->origin == ORIGIN_WORKDIR ||
+    if (r < 0 && (rule->origin == ORIGIN_WORKDIR || r == -ENOTSOCK ||
                   (rule->origin == ORIGIN_POLICY && spec->missing_path_is_fatal)))
-        return error_system(error, r, "cannot open %s, which the policy requires", rule->path);
+        return error_system(error, r, "cannot use %s, which the policy lists", rule->path);
     return 0;
 }
 
@@ -257,7 +284,7 @@ int grants_resolve(const struct sandbox_spec *spec, struct view *view, struct er
             return error_set(error, EPERM,
                              "%s is part of osh's own state, which no sandbox may see",
                              place->path);
-        if (place->access == FILE_NONE && above)
+        if (!place->has_rule && above)
             place->access = above->access;
     }
     const struct place *around_state = view_enclosing(view, spec->state_directory, true);

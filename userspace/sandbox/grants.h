@@ -10,10 +10,12 @@
 enum place_kind {
     PLACE_HOST,    /* one of the host's files or directories */
     PLACE_INSIDE,  /* lies in something that osh makes, so it exists only once the view does */
+    PLACE_ABSENT,  /* a name that may not be made, which only BPF-LSM can see to */
     PLACE_SCRATCH, /* an empty, private, writable directory */
     PLACE_RUN,     /* /run: the host's is full of sockets, so this one holds only generated files */
     PLACE_PROC,
     PLACE_PTS,
+    PLACE_CGROUP,
     PLACE_HIDDEN,
 };
 
@@ -22,7 +24,9 @@ struct place {
     const char *alias; /* the path as listed, where that differs */
     enum place_kind kind;
     enum file_access access;
-    const char *kept_name; /* of a scratch directory, under the kept directory */
+    bool has_rule;
+    bool is_socket;
+    const char *kept_name; /* of a scratch directory, under the kept one; "" for the home */
     int fd;                /* O_PATH, or -1 */
     mode_t type;
     int mount; /* a detached mount to put here, or -1 */

@@ -33,7 +33,9 @@ static int grant(int ruleset, const struct place *place, uint64_t write_access)
 {
     AUTO_CLOSE int opened = place->fd < 0 ? open_exactly(place->path) : -1;
     struct landlock_path_beneath_attr rule = {
-        .allowed_access = place->access == FILE_WRITE ? write_access : ACCESS_READ,
+        .allowed_access = place->access == FILE_WRITE  ? write_access
+                          : place->access == FILE_READ ? ACCESS_READ
+                                                       : 0,
         .parent_fd = place->fd < 0 ? opened : place->fd,
     };
     struct stat status;
@@ -44,6 +46,8 @@ static int grant(int ruleset, const struct place *place, uint64_t write_access)
         return -errno;
     if (!S_ISDIR(status.st_mode))
         rule.allowed_access &= ACCESS_OF_FILES;
+    if (place->is_socket)
+        rule.allowed_access |= ACCESS_RESOLVE_UNIX;
     long r = syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
     return r < 0 ? -errno : 0;
 }
@@ -56,7 +60,7 @@ int landlock_ruleset(const struct view *view, struct error *error)
 
     uint64_t write_access = ACCESS_UP_TO_REFER | (abi >= ABI_TRUNCATE ? ACCESS_TRUNCATE : 0);
     struct ruleset_attributes handled = {
-        /* No rule grants sockets, which leaves the sandbox its own and no others. */
+        /* The sandbox's own sockets need no rule. */
         .files = write_access | (abi >= LANDLOCK_ABI_UNIX_SOCKETS ? ACCESS_RESOLVE_UNIX : 0),
         .scopes = abi >= ABI_SCOPES ? SCOPE_ABSTRACT_UNIX_SOCKET | SCOPE_SIGNAL : 0,
     };
@@ -67,7 +71,9 @@ int landlock_ruleset(const struct view *view, struct error *error)
 
     for (size_t i = 0; i < view->count; i++) {
         const struct place *place = &view->places[i];
-        int r = place->access == FILE_NONE ? 0 : grant(ruleset, place, write_access);
+        int r = place->access == FILE_NONE && !place->is_socket
+                    ? 0
+                    : grant(ruleset, place, write_access);
         if (r < 0)
             return error_system(error, r, "cannot grant %s under Landlock", place->path);
     }

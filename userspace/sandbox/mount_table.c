@@ -62,12 +62,12 @@ static void add_line(struct file_layout *layout, char *line)
             id, major << KERNEL_MINOR_BITS | minor, unescape(fields[ROOT]), TAKE(point)};
 }
 
-int mount_table_read(struct file_layout *layout, struct error *error)
+int mount_table_read(int proc_self, struct file_layout *layout, struct error *error)
 {
     AUTO_FREE char *table = NULL;
     size_t size;
 
-    int r = io_read_file(AT_FDCWD, "/proc/self/mountinfo", MOUNT_TABLE_BYTES_MAX, &table, &size);
+    int r = io_read_file(proc_self, "mountinfo", MOUNT_TABLE_BYTES_MAX, &table, &size);
     if (r < 0)
         return error_system(error, r, "cannot read the sandbox's mounts");
     for (char *rest = table; rest;)

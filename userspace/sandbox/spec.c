@@ -17,6 +17,8 @@ int spec_write(const struct sandbox_spec *spec)
     fields_put(&out, spec->workdir);
     fields_put(&out, spec->state_directory);
     fields_put(&out, spec->kept_directory);
+    fields_put(&out, spec->kept_home);
+    fields_put(&out, spec->git_user);
     fields_put(&out, spec->trust_file);
     fields_put(&out, spec->authority);
     fields_put_number(&out, spec->rules.count);
@@ -24,6 +26,7 @@ int spec_write(const struct sandbox_spec *spec)
         fields_put(&out, spec->rules.items[i].path);
         fields_put_number(&out, spec->rules.items[i].access);
         fields_put_number(&out, spec->rules.items[i].origin);
+        fields_put_number(&out, spec->rules.items[i].is_socket);
     }
     fields_put_number(&out, spec->missing_path_is_fatal);
     fields_put_number(&out, spec->process_limit);
@@ -47,6 +50,8 @@ int spec_read(struct field_reader *in, struct sandbox_spec *spec)
     spec->workdir = fields_get(in);
     spec->state_directory = fields_get(in);
     spec->kept_directory = fields_get(in);
+    spec->kept_home = fields_get(in);
+    spec->git_user = fields_get(in);
     spec->trust_file = fields_get(in);
     spec->authority = fields_get(in);
     spec->rules.count = fields_get_count(in);
@@ -55,6 +60,7 @@ int spec_read(struct field_reader *in, struct sandbox_spec *spec)
         spec->rules.items[i].path = fields_get(in);
         spec->rules.items[i].access = fields_get_number(in, FILE_WRITE);
         spec->rules.items[i].origin = fields_get_number(in, ORIGIN_BUILT_IN);
+        spec->rules.items[i].is_socket = fields_get_number(in, true);
     }
     spec->missing_path_is_fatal = fields_get_number(in, true);
     spec->process_limit = fields_get_number(in, UINT32_MAX);
@@ -70,6 +76,7 @@ int layout_write(const struct file_layout *layout)
     for (size_t i = 0; i < layout->grant_count; i++) {
         fields_put(&out, layout->grants[i].path);
         fields_put_number(&out, layout->grants[i].access);
+        fields_put_number(&out, layout->grants[i].is_socket);
     }
     fields_put_number(&out, layout->mount_count);
     for (size_t i = 0; i < layout->mount_count; i++) {
@@ -92,6 +99,7 @@ int layout_read(int fd, struct file_layout *layout)
         struct grant *grant = APPEND(layout->grants, layout->grant_count);
         grant->path = xstrdup(fields_get(&in));
         grant->access = fields_get_number(&in, FILE_WRITE);
+        grant->is_socket = fields_get_number(&in, true);
     }
     for (size_t left = fields_get_count(&in); left > 0; left--) {
         struct view_mount *mount = APPEND(layout->mounts, layout->mount_count);

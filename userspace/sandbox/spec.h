@@ -12,7 +12,9 @@ struct sandbox_spec {
     struct identity identity;
     char *workdir;
     char *state_directory; /* hidden whatever the rules say */
-    char *kept_directory;  /* holds a lasting sandbox's home and /tmp; "" for one that has none */
+    char *kept_directory;  /* holds a lasting sandbox's /tmp; "" for one that has none */
+    char *kept_home;       /* the same for the home */
+    char *git_user;        /* lines for git's [user] section */
     char *trust_file;      /* the host's CA bundle */
     char *authority;       /* the sandbox's own CA certificate, as PEM */
     struct file_rules rules;

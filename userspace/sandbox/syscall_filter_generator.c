@@ -122,6 +122,10 @@ static void add_refusals(scmp_filter_ctx filter, bool unix_sockets)
     refuse_sockets(filter, unix_sockets);
     REFUSE(EPERM, clone, HAS(0, CLONE_NEWUSER));
     REFUSE(EPERM, unshare, HAS(0, CLONE_NEWUSER));
+    /* osh-init has our uid, which is all that these ask for. */
+    REFUSE(EPERM, prlimit64, IS(0, 1));
+    REFUSE(EPERM, sched_setscheduler, IS(0, 1));
+    REFUSE(EPERM, sched_setattr, IS(0, 1));
     REFUSE(EPERM, ioctl, IS(1, TIOCSTI));
     REFUSE(EPERM, ioctl, IS(1, TIOCLINUX));
     REFUSE(EPERM, ioctl, IS(1, TIOCSETD));

@@ -1,11 +1,13 @@
 #include "sandbox/view.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mount.h>
 
 #include "base/path.h"
 #include "base/text.h"
 #include "sandbox/generated.h"
+#include "sandbox/mount_table.h"
 
 /* Landlock ignores chmod, chown, times and xattrs, and adds rules up, so mounts do the rest. */
 static bool mounts_enforce(const struct sandbox_spec *spec)
@@ -15,7 +17,7 @@ static bool mounts_enforce(const struct sandbox_spec *spec)
 
 static bool is_private(const struct place *place)
 {
-    return place && place->kind != PLACE_HOST;
+    return place && place->kind != PLACE_HOST && place->kind != PLACE_ABSENT;
 }
 
 static bool wants_writable_mount(const struct place *place)
@@ -23,11 +25,11 @@ static bool wants_writable_mount(const struct place *place)
     return place && place->access == FILE_WRITE && (S_ISDIR(place->type) || S_ISREG(place->type));
 }
 
-static int restrict_mounts(int fd, const char *path, bool read_only, int propagation)
+static int restrict_mounts(int fd, const char *path, bool read_only)
 {
     struct mount_attr attributes = {
         .attr_set = MOUNT_ATTR_NOSUID | (read_only ? MOUNT_ATTR_RDONLY : 0),
-        .propagation = propagation,
+        .propagation = MS_PRIVATE,
     };
     int r = mount_setattr(fd, path, AT_EMPTY_PATH | AT_RECURSIVE, &attributes, sizeof(attributes));
     return r < 0 ? -errno : 0;
@@ -60,13 +62,16 @@ static int take_host_tree(const struct sandbox_spec *spec, const struct view *vi
         struct mount_attr mapping = {.attr_set = MOUNT_ATTR_IDMAP, .userns_fd = id_map};
         mount_setattr(place->mount, "", AT_EMPTY_PATH, &mapping, sizeof(mapping));
     }
-    return mounts_enforce(spec) && !writable ? restrict_mounts(place->mount, "", true, 0) : 0;
+    return restrict_mounts(place->mount, "", mounts_enforce(spec) && !writable);
 }
 
 static int take_kept_directory(const struct sandbox_spec *spec, struct place *place)
 {
-    AUTO_FREE char *path = path_join(spec->kept_directory, place->kept_name);
+    const char *directory = *place->kept_name ? spec->kept_directory : spec->kept_home;
+    AUTO_FREE char *path = path_join(directory, place->kept_name);
 
+    if (!*directory)
+        return 0;
     if (mkdir(path, 0700) == 0 && chown(path, spec->identity.uid, spec->identity.gid) < 0)
         return -errno;
     place->mount = clone_tree(AT_FDCWD, path);
@@ -124,6 +129,17 @@ static int pin_directories(const struct place *above, const char *path)
     return tree < 0 ? tree : attach(tree, parent);
 }
 
+/* mount(2) would refuse, where the host has the same filesystem at that path. */
+static int mount_own_cgroup(const char *path)
+{
+    AUTO_CLOSE int context = fsopen("cgroup2", FSOPEN_CLOEXEC);
+    if (context < 0 || fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
+        return -errno;
+
+    AUTO_CLOSE int tree = fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID);
+    return tree < 0 ? -errno : attach(tree, path);
+}
+
 static int mount_new(const struct sandbox_spec *spec, const struct place *place)
 {
     unsigned long flags = MS_NOSUID | MS_NODEV;
@@ -147,6 +163,8 @@ static int mount_new(const struct sandbox_spec *spec, const struct place *place)
         options = "ptmxmode=666,mode=600";
         flags = MS_NOSUID | MS_NOEXEC;
         break;
+    case PLACE_CGROUP:
+        return mount_own_cgroup(place->path);
     case PLACE_HIDDEN:
         options = "mode=0";
         flags |= MS_RDONLY;
@@ -162,7 +180,8 @@ static int put_place(const struct sandbox_spec *spec, const struct view *view, s
     const struct place *above = view_enclosing(view, place->path, true);
     int r = 0;
 
-    if (place->kind == PLACE_INSIDE || (place->kind == PLACE_HOST && place->mount < 0))
+    if (place->kind == PLACE_INSIDE || place->kind == PLACE_ABSENT ||
+        (place->kind == PLACE_HOST && place->mount < 0))
         return 0;
     if (is_private(above))
         r = make_in_private(spec, above, place->path, place->type, NULL);
@@ -185,34 +204,92 @@ static void add_alias(const struct sandbox_spec *spec, const struct view *view,
         make_in_private(spec, above, place->alias, S_IFLNK, place->path);
 }
 
-int view_build(const struct sandbox_spec *spec, struct view *view, int id_map, struct error *error)
+static int take_trees(const struct sandbox_spec *spec, struct view *view, int id_map,
+                      struct error *error)
 {
-    AUTO_CLOSE int trust = open(spec->trust_file, O_RDONLY | O_CLOEXEC);
-    bool root_is_writable = wants_writable_mount(view_enclosing(view, "/", false));
-
-    int r = restrict_mounts(AT_FDCWD, "/", false, MS_PRIVATE);
-    if (r < 0)
-        return error_system(error, r, "cannot make the sandbox's mounts private");
+    if (wants_writable_mount(view_enclosing(view, "/", false)))
+        return error_set(error, EPERM, "a symlink makes / a writable path, which is never allowed");
     for (struct place *place = view->places; place < view->places + view->count; place++) {
+        int r = 0;
         if (place->kind == PLACE_HOST && !streq(place->path, "/"))
             r = take_host_tree(spec, view, place, id_map);
-        else if (place->kept_name && *spec->kept_directory)
+        else if (place->kept_name)
             r = take_kept_directory(spec, place);
         if (r < 0)
             return error_system(error, r, "cannot take %s into the sandbox", place->path);
     }
-    if (root_is_writable)
-        return error_set(error, EPERM, "a symlink makes / a writable path, which is never allowed");
-    if (mounts_enforce(spec) && (r = restrict_mounts(AT_FDCWD, "/", true, 0)) < 0)
-        return error_system(error, r, "cannot make the host's files read-only");
+    return 0;
+}
 
+static bool is_in_place(const struct place *place)
+{
+    AUTO_CLOSE int seen = open_exactly(place->path);
+    struct stat there, wanted;
+
+    return place->kind != PLACE_HOST ||
+           (fstat(seen, &there) == 0 && fstat(place->fd, &wanted) == 0 &&
+            there.st_dev == wanted.st_dev && there.st_ino == wanted.st_ino);
+}
+
+static int put_places(const struct sandbox_spec *spec, struct view *view, bool only_missing,
+                      struct error *error)
+{
     for (struct place *place = view->places; place < view->places + view->count; place++) {
-        if ((r = put_place(spec, view, place)) < 0)
+        int r = only_missing && is_in_place(place) ? 0 : put_place(spec, view, place);
+        if (r < 0)
             return error_system(error, r, "cannot mount %s in the sandbox", place->path);
     }
     for (struct place *place = view->places; place < view->places + view->count; place++) {
         if (place->alias)
             add_alias(spec, view, place);
     }
-    return generated_files_install(spec, trust, error);
+    return 0;
+}
+
+int view_build(const struct sandbox_spec *spec, struct view *view, int id_map, struct error *error)
+{
+    AUTO_CLOSE int trust = open(spec->trust_file, O_RDONLY | O_CLOEXEC);
+
+    int r = restrict_mounts(AT_FDCWD, "/", false);
+    if (r < 0)
+        return error_system(error, r, "cannot make the sandbox's mounts private");
+    if ((r = take_trees(spec, view, id_map, error)) < 0)
+        return r;
+    if (mounts_enforce(spec) && (r = restrict_mounts(AT_FDCWD, "/", true)) < 0)
+        return error_system(error, r, "cannot make the host's files read-only");
+    return put_places(spec, view, false, error) ?: generated_files_install(spec, trust, error);
+}
+
+int view_amend(const struct sandbox_spec *spec, struct view *view, int id_map, int init,
+               struct error *error)
+{
+    int r = take_trees(spec, view, id_map, error);
+    if (r < 0)
+        return r;
+    if (setns(init, CLONE_NEWNS) < 0)
+        return error_system(error, errno, "cannot enter the sandbox's mounts");
+    return put_places(spec, view, true, error);
+}
+
+int view_describe(const struct sandbox_spec *spec, const struct view *view, int proc_self,
+                  struct error *error)
+{
+    CLEANUP(file_layout_clear) struct file_layout layout = {0};
+
+    int r = mounts_enforce(spec) ? 0 : mount_table_read(proc_self, &layout, error);
+    if (r < 0)
+        return r;
+    for (const struct place *place = view->places; place < view->places + view->count; place++)
+        *APPEND(layout.grants, layout.grant_count) =
+            (struct grant){xstrdup(place->path), place->access, place->is_socket};
+    /* What an earlier policy showed in a private directory must not pass for a part of it. */
+    for (size_t i = 0; i < layout.mount_count; i++) {
+        const char *point = layout.mounts[i].point;
+        const struct place *place = view_enclosing(view, point, false);
+        if (is_private(place) && !streq(place->path, point))
+            *APPEND(layout.grants, layout.grant_count) =
+                (struct grant){xstrdup(point), FILE_NONE, false};
+    }
+    int fd = layout_write(&layout);
+    return fd < 0 ? error_system(error, fd, "cannot describe the sandbox's view") : fd;
 }

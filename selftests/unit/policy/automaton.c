@@ -34,7 +34,8 @@ TEST(the_automaton_accepts_exactly_what_the_globs_match)
             patterns[i] = pool_adopt(&pool, random_text("/", parts, ARRAY_SIZE(parts), 5));
             assert_null(glob_compile(&pool, patterns[i], GLOB_BINARY, &globs[i]));
         }
-        assert_int_equal(automaton_build(patterns, ARRAY_SIZE(patterns), &automaton, &error), 0);
+        assert_int_equal(automaton_build(patterns, NULL, ARRAY_SIZE(patterns), &automaton, &error),
+                         0);
         for (int attempt = 0; attempt < 200; attempt++) {
             AUTO_FREE char *path = random_text("/", letters, ARRAY_SIZE(letters), 5);
             for (size_t i = 0; i < ARRAY_SIZE(patterns); i++) {
@@ -56,7 +57,7 @@ TEST(a_thousand_paths_fit_beside_wildcards)
 
     for (size_t i = 0; i < 1000; i++)
         patterns[i] = pool_adopt(&pool, xformat("/opt/package-%zu/bin/tool", i));
-    assert_int_equal(automaton_build(patterns, ARRAY_SIZE(patterns), &automaton, &error), 0);
+    assert_int_equal(automaton_build(patterns, NULL, ARRAY_SIZE(patterns), &automaton, &error), 0);
     for (size_t i = 0; i < 1000; i++) {
         assert_true(accepts(&automaton, patterns[i], i) && accepts(&automaton, patterns[i], 1001));
         assert_false(accepts(&automaton, patterns[i], (i + 1) % 1000));
@@ -68,7 +69,7 @@ TEST(without_patterns_every_byte_leads_to_the_dead_state)
     AUTO_AUTOMATON automaton = {0};
     struct error error;
 
-    require(automaton_build(NULL, 0, &automaton, &error) == 0, "%s", error.message);
+    require(automaton_build(NULL, NULL, 0, &automaton, &error) == 0, "%s", error.message);
     assert_int_equal(automaton.state_count, 2);
     assert_int_equal(automaton.class_count, 1);
     assert_int_equal(automaton.next[AUTOMATON_START], AUTOMATON_DEAD);
@@ -81,7 +82,7 @@ TEST(a_pattern_that_explodes_is_refused)
     struct automaton automaton = {0};
     struct error error;
 
-    assert_int_equal(automaton_build(&pattern, 1, &automaton, &error), -E2BIG);
+    assert_int_equal(automaton_build(&pattern, NULL, 1, &automaton, &error), -E2BIG);
     assert_contains(error.message, "32768 states");
     assert_null(automaton.next);
 }

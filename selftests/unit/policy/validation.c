@@ -226,13 +226,23 @@ TEST(what_cannot_be_enforced_is_refused_by_name)
          {ENDPOINT(API "request_body_credential_rewrite: true"), "request_body"},
          {ENDPOINT(API "websocket_credential_rewrite: true"), "websocket_credential"},
          {POLICY(CHAIN("middleware: x, " EVERYWHERE)), "\"m\" is a middleware"},
-         {POLICY("osh: {files: {deny: [/a]}}"), "osh.files.deny"},
+         {POLICY("osh: {quiet: {hosts: [a.test]}}"), "osh.quiet"});
+}
+
+static void assert_needs_lsm_for(const char *text, const char *key)
+{
+    AUTO_POLICY file = load(text);
+
+    assert_string_equal(policy_needs_lsm_for(file.policy) ?: "", key);
+}
+
+TEST(keys_that_need_bpf_lsm_are_named)
+{
+    EACH(assert_needs_lsm_for, {POLICY("osh: {files: {deny: [/a]}}"), "osh.files.deny"},
          {POLICY("osh: {files: {by_binary: [binaries: [/a]]}}"), "osh.files.by_binary"},
          {POLICY("osh: {exec: {deny: [/a]}}"), "osh.exec"},
-         {POLICY("osh: {sockets: [/a]}"), "osh.sockets"},
-         {POLICY("osh: {limits: {cpu: 1}}"), "osh.limits"},
-         {POLICY("osh: {quiet: {hosts: [a.test]}}"), "osh.quiet"},
-         {POLICY("osh: {quarantine: {paths: [/a]}}"), "osh.quarantine"});
+         {POLICY("osh: {quarantine: {paths: [/a]}}"), "osh.quarantine.paths"},
+         {POLICY("osh: {quarantine: {hosts: [a.test]}, limits: {cpu: 1}}"), ""});
 }
 
 TEST(plain_json_is_checked_again_and_errors_name_the_path)

@@ -13,7 +13,8 @@ static int open_terminal(const struct osh_session_message *request, int *master)
     *master = posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC);
     if (*master < 0 || unlockpt(*master) < 0)
         return -errno;
-    tcsetattr(*master, TCSANOW, &request->terminal);
+    if (request->type != OSH_SESSION_RUN_DETACHED)
+        tcsetattr(*master, TCSANOW, &request->terminal);
     ioctl(*master, TIOCSWINSZ, &request->window);
 
     int slave = ioctl(*master, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);

@@ -6,15 +6,15 @@
 #include "sandbox/confine.h"
 #include "sandbox/generated.h"
 #include "sandbox/landlock.h"
-#include "sandbox/mount_table.h"
 #include "sandbox/view.h"
 
-static int expect(const struct init *init, enum osh_init_type type, struct fd_list *fds)
+/* Returns the message's type. */
+static uint32_t receive(const struct init *init, struct fd_list *fds)
 {
     struct osh_init_message message;
-    ssize_t size = io_receive(init->control, &message, sizeof(message), fds);
-
-    return size == sizeof(message) && message.type == type ? 0 : -EPROTO;
+    return io_receive(init->control, &message, sizeof(message), fds) == sizeof(message)
+               ? message.type
+               : 0;
 }
 
 static int enter_workdir(const struct sandbox_spec *spec, const struct view *view,
@@ -37,23 +37,28 @@ static int enter_workdir(const struct sandbox_spec *spec, const struct view *vie
     return 0;
 }
 
-static int describe(struct init *init, const struct view *view, struct error *error)
+static int describe(struct init *init, const struct view *view, int proc_self, struct error *error)
 {
-    static struct file_layout layout;
+    int fd = view_describe(&init->spec, view, proc_self, error);
 
-    for (size_t i = 0; i < view->count; i++)
-        *APPEND(layout.grants, layout.grant_count) =
-            (struct grant){view->places[i].path, view->places[i].access};
-    if (init->spec.backend == OSH_BACKEND_BPF_LSM) {
-        int r = mount_table_read(&layout, error);
-        if (r < 0)
-            return r;
-    }
-    int fd = layout_write(&layout);
-    if (fd < 0)
-        return error_system(error, fd, "cannot describe the sandbox's view");
-    init->built_fds.fds[init->built_fds.count++] = fd;
-    return 0;
+    if (fd >= 0)
+        init->built_fds.fds[init->built_fds.count++] = fd;
+    return fd < 0 ? fd : 0;
+}
+
+static int open_proc_self(void)
+{
+    return open("/proc/self", O_PATH | O_CLOEXEC);
+}
+
+static int amend(struct init *init, int id_map, int running_init, struct error *error)
+{
+    const struct sandbox_spec *spec = &init->spec;
+    AUTO_CLOSE int proc_self = open_proc_self();
+    static struct view view;
+
+    return confine_groups(&spec->identity, error) ?: grants_resolve(spec, &view, error)
+               ?: view_amend(spec, &view, id_map, running_init, error) ?: describe(init, &view, proc_self, error);
 }
 
 static int build(struct init *init, int id_map, int *ruleset, struct error *error)
@@ -63,8 +68,11 @@ static int build(struct init *init, int id_map, int *ruleset, struct error *erro
 
     generated_environment_set(spec);
     int r = confine_groups(&spec->identity, error) ?: grants_resolve(spec, &view, error)
-                ?: view_build(spec, &view, id_map, error) ?: enter_workdir(spec, &view, error)
-                ?: describe(init, &view, error) ?: services_bind(init, error);
+                ?: view_build(spec, &view, id_map, error) ?: enter_workdir(spec, &view, error);
+    if (r < 0)
+        return r;
+    AUTO_CLOSE int proc_self = spec->backend == OSH_BACKEND_BPF_LSM ? open_proc_self() : -1;
+    r = describe(init, &view, proc_self, error) ?: services_bind(init, error);
     if (r < 0)
         return r;
     if (spec->backend == OSH_BACKEND_LANDLOCK && (*ruleset = landlock_ruleset(&view, error)) < 0)
@@ -92,7 +100,8 @@ int main(void)
     struct error error;
     int ruleset = -1;
 
-    if (getpid() != 1 || expect(&init, OSH_INIT_BUILD, &given) < 0 || given.count <= DOORBELL ||
+    uint32_t task = receive(&init, &given);
+    if (task != (getpid() == 1 ? OSH_INIT_BUILD : OSH_INIT_AMEND) || given.count <= DOORBELL ||
         fields_open(&fields, given.fds[SPEC]) < 0 || spec_read(&fields, &init.spec) < 0) {
         complain("this program is started by oshd");
         return OSH_FAILURE_STATUS;
@@ -101,7 +110,10 @@ int main(void)
     init.doorbell = TAKE_FD(given.fds[DOORBELL]);
     umask(022);
 
-    if (build(&init, given.count > ID_MAP ? given.fds[ID_MAP] : -1, &ruleset, &error) < 0) {
+    int id_map = given.count > ID_MAP ? given.fds[ID_MAP] : -1;
+    int r = task == OSH_INIT_AMEND ? amend(&init, id_map, init.doorbell, &error)
+                                   : build(&init, id_map, &ruleset, &error);
+    if (r < 0) {
         struct osh_init_message failure = {.type = OSH_INIT_FAILED};
         snprintf(failure.error, sizeof(failure.error), "%s", error.message);
         io_send(init.control, &failure, sizeof(failure), NULL);
@@ -110,7 +122,7 @@ int main(void)
     fd_list_close(&given);
     init.built.type = OSH_INIT_BUILT;
     if (io_send(init.control, &init.built, sizeof(init.built), &init.built_fds) < 0 ||
-        expect(&init, OSH_INIT_ENFORCED, NULL) < 0)
+        receive(&init, NULL) != OSH_INIT_ENFORCED)
         return OSH_FAILURE_STATUS;
     if (confine(&init.spec, ruleset, &error) < 0) {
         complain("%s: %s", init.spec.name, error.message);

@@ -1,15 +1,22 @@
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
+#include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "cmd/osh-init/init.h"
 
+#define BACKLOG_BYTES 65536
+
 struct session {
-    int fd; /* -1 once the client has gone */
+    int fd; /* -1 while it is detached */
     pid_t pid;
     bool is_main;
+    bool is_silent; /* the command has closed its terminal */
+    int terminal;   /* held here only for a session that can detach */
 };
 
 struct supervisor {
@@ -17,13 +24,15 @@ struct supervisor {
     int children;
     struct session *sessions;
     size_t count;
+    char backlog[2 * BACKLOG_BYTES]; /* the latest output of the detached session */
+    size_t backlog_size;
 };
 
-static void tell(const struct session *session, enum osh_session_type type, int value, int fd)
+static void tell(int client, enum osh_session_type type, int value, const struct fd_list *fds)
 {
     struct osh_session_message message = {.type = type, .value = value};
 
-    io_send(session->fd, &message, sizeof(message), &(struct fd_list){{fd}, fd >= 0});
+    io_send(client, &message, sizeof(message), fds);
 }
 
 /* Leftovers are dead, and oshd has heard of it, before the client returns to its caller. */
@@ -37,7 +46,7 @@ static _Noreturn void end_sandbox(const struct supervisor *supervisor,
     while (waitpid(-1, NULL, __WALL) > 0)
         continue;
     io_send(supervisor->init->control, &ended, sizeof(ended), NULL);
-    tell(session, type, value, -1);
+    tell(session->fd, type, value, NULL);
     _exit(0);
 }
 
@@ -46,7 +55,7 @@ static void end_session(struct supervisor *supervisor, struct session *session,
 {
     if (session->is_main)
         end_sandbox(supervisor, session, type, value);
-    tell(session, type, value, -1);
+    tell(session->fd, type, value, NULL);
     close_fd(&session->fd);
     *session = supervisor->sessions[--supervisor->count];
 }
@@ -61,7 +70,7 @@ static void reap(struct supervisor *supervisor)
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
         /* A child can ask us to trace it, and would then wait for us for ever. */
         if (WIFSTOPPED(status))
-            kill(pid, SIGKILL);
+            ptrace(PTRACE_DETACH, pid, 0, WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status));
         for (size_t i = 0; !WIFSTOPPED(status) && i < supervisor->count; i++) {
             if (supervisor->sessions[i].pid == pid)
                 end_session(supervisor, &supervisor->sessions[i], OSH_SESSION_EXITED, status);
@@ -76,24 +85,75 @@ static void signal_command(const struct session *session, int number)
         kill(session->pid, number);
 }
 
+static void start_session(struct supervisor *supervisor, struct session *session,
+                          const struct osh_session_message *request, const struct fd_list *fds)
+{
+    AUTO_CLOSE int terminal = -1;
+
+    session->pid = command_start(request, fds, &terminal);
+    if (session->pid < 0) {
+        end_session(supervisor, session, OSH_SESSION_FAILED, -session->pid);
+    } else if (request->type == OSH_SESSION_RUN_DETACHED && session->is_main) {
+        fcntl(terminal, F_SETFL, O_NONBLOCK);
+        session->terminal = TAKE_FD(terminal);
+        tell(session->fd, OSH_SESSION_STARTED, 0, NULL);
+    } else {
+        tell(session->fd, OSH_SESSION_STARTED, 0, &(struct fd_list){{terminal}, terminal >= 0});
+    }
+}
+
+/* Somebody has to read the terminal, or the command would stop at its next line of output. */
+static void keep_output(struct supervisor *supervisor, struct session *session)
+{
+    if (supervisor->backlog_size > BACKLOG_BYTES) {
+        memmove(supervisor->backlog, supervisor->backlog + supervisor->backlog_size - BACKLOG_BYTES,
+                BACKLOG_BYTES);
+        supervisor->backlog_size = BACKLOG_BYTES;
+    }
+    ssize_t size =
+        read(session->terminal, supervisor->backlog + supervisor->backlog_size, BACKLOG_BYTES);
+    if (size > 0)
+        supervisor->backlog_size += size;
+    else if (errno != EAGAIN)
+        session->is_silent = true;
+}
+
 static void serve_session(struct supervisor *supervisor, struct session *session)
 {
     CLEANUP(fd_list_close) struct fd_list fds = {0};
     struct osh_session_message message;
 
-    if (io_receive(session->fd, &message, sizeof(message), &fds) != sizeof(message)) {
+    if (session->fd < 0) {
+        keep_output(supervisor, session);
+    } else if (io_receive(session->fd, &message, sizeof(message), &fds) == sizeof(message)) {
+        if (message.type == OSH_SESSION_SIGNAL)
+            signal_command(session, message.value);
+        else if (!session->pid)
+            start_session(supervisor, session, &message, &fds);
+    } else if (session->terminal >= 0) {
+        close_fd(&session->fd);
+    } else {
         signal_command(session, SIGHUP);
         end_session(supervisor, session, OSH_SESSION_FAILED, EPIPE);
-    } else if (message.type == OSH_SESSION_SIGNAL) {
-        signal_command(session, message.value);
-    } else if (message.type == OSH_SESSION_RUN && !session->pid) {
-        AUTO_CLOSE int terminal = -1;
-        session->pid = command_start(&message, &fds, &terminal);
-        if (session->pid < 0)
-            end_session(supervisor, session, OSH_SESSION_FAILED, -session->pid);
-        else
-            tell(session, OSH_SESSION_STARTED, 0, terminal);
     }
+}
+
+static void attach(struct supervisor *supervisor, int *client)
+{
+    for (struct session *it = supervisor->sessions; it < supervisor->sessions + supervisor->count;
+         it++) {
+        if (it->terminal < 0)
+            continue;
+        AUTO_CLOSE int backlog = io_memory_file(supervisor->backlog, supervisor->backlog_size);
+        tell(it->fd, OSH_SESSION_REPLACED, 0, NULL);
+        close_fd(&it->fd);
+        it->fd = TAKE_FD(*client);
+        tell(it->fd, OSH_SESSION_STARTED, 0,
+             &(struct fd_list){{it->terminal, backlog}, 1 + (backlog >= 0)});
+        supervisor->backlog_size = 0;
+        return;
+    }
+    tell(*client, OSH_SESSION_FAILED, ENOTTY, NULL);
 }
 
 static void serve_daemon(struct supervisor *supervisor)
@@ -103,9 +163,18 @@ static void serve_daemon(struct supervisor *supervisor)
 
     if (io_receive(supervisor->init->control, &message, sizeof(message), &fds) != sizeof(message))
         close_fd(&supervisor->init->control);
+    else if (fds.count == 1 && message.type == OSH_INIT_ATTACH)
+        attach(supervisor, &fds.fds[0]);
     else if (fds.count == 1)
-        *APPEND(supervisor->sessions, supervisor->count) = (struct session){
-            .fd = TAKE_FD(fds.fds[0]), .is_main = message.type == OSH_INIT_MAIN_SESSION};
+        *APPEND(supervisor->sessions, supervisor->count) =
+            (struct session){.fd = TAKE_FD(fds.fds[0]),
+                             .is_main = message.type == OSH_INIT_MAIN_SESSION,
+                             .terminal = -1};
+}
+
+static int session_watched(const struct session *session)
+{
+    return session->fd >= 0 || session->is_silent ? session->fd : session->terminal;
 }
 
 static void answer_doorbell(struct init *init)
@@ -145,8 +214,8 @@ static void serve_once(struct supervisor *supervisor)
     AUTO_FREE struct pollfd *watched = xcalloc(count, sizeof(*watched));
 
     for (size_t i = 0; i < count; i++)
-        watched[i] =
-            (struct pollfd){i < SESSIONS ? -1 : supervisor->sessions[i - SESSIONS].fd, POLLIN, 0};
+        watched[i] = (struct pollfd){
+            i < SESSIONS ? -1 : session_watched(&supervisor->sessions[i - SESSIONS]), POLLIN, 0};
     watched[CHILDREN].fd = supervisor->children;
     watched[CONTROL].fd = init->control;
     watched[DOORBELL].fd = init->doorbell;

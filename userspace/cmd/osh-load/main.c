@@ -32,8 +32,8 @@ static char *stem_of(const char *path)
 }
 
 /* An existing sandbox keeps its work directory and identity, so asking for others is an error. */
-static int define(const char *name, const char *workdir, const char *user,
-                  const struct policy *policy, struct definition *definition, struct error *error)
+static int define(const char *name, struct wishes wishes, const struct policy *policy,
+                  struct definition *definition, struct error *error)
 {
     CLEANUP(definition_clear) struct definition wanted = {0};
     AUTO_JSON json_t *described = NULL;
@@ -41,15 +41,16 @@ static int define(const char *name, const char *workdir, const char *user,
     int r = daemon_call("Describe", json_pack("{s:s}", "name", name), -1, &described, error);
     json_t *existing = json_object_get(described, "definition");
     if (r < 0 || !existing)
-        return r ?: request_define(workdir, user, policy, definition, error);
+        return r ?: request_define(&wishes, policy, definition, error);
 
     r = definition_from_json(existing, definition, error);
-    if (r < 0 || (!workdir && !user))
+    if (r < 0 || (!wishes.workdir && !wishes.user))
         return r;
-    r = request_define(workdir ?: definition->workdir, user, policy, &wanted, error);
+    wishes.workdir = wishes.workdir ?: definition->workdir;
+    r = request_define(&wishes, policy, &wanted, error);
     if (r == 0 && (!streq(wanted.workdir, definition->workdir) ||
-                   (user && (wanted.identity.uid != definition->identity.uid ||
-                             wanted.identity.gid != definition->identity.gid))))
+                   (wishes.user && (wanted.identity.uid != definition->identity.uid ||
+                                    wanted.identity.gid != definition->identity.gid))))
         return error_set(error, EEXIST,
                          "sandbox %s has another work directory or user; remove it first", name);
     return r;
@@ -60,13 +61,14 @@ int main(int argc, char **argv)
     CLEANUP(policy_file_clear) struct policy_file file = {0};
     CLEANUP(definition_clear) struct definition definition = {0};
     AUTO_JSON json_t *loaded = NULL;
-    const char *name = NULL, *workdir = NULL, *user = NULL;
+    const char *name = NULL;
+    struct wishes wishes = {0};
     json_t *parameters = NULL;
     struct error error;
 
     standard_streams_fill();
     for (int option; (option = option_next(argc, argv, &option_set)) != -1;)
-        *(option == 'n' ? &name : option == 'd' ? &workdir : &user) = optarg;
+        *(option == 'n' ? &name : option == 'd' ? &wishes.workdir : &wishes.user) = optarg;
     if (optind != argc - 1)
         option_fail(&option_set, "name one policy", NULL);
     AUTO_FREE char *stem = stem_of(argv[optind]);
@@ -74,7 +76,7 @@ int main(int argc, char **argv)
 
     if (request_read_policy(argv[optind], &file, &error) < 0 ||
         sandbox_name_check(name, &error) < 0 ||
-        define(name, workdir, user, file.policy, &definition, &error) < 0 ||
+        define(name, wishes, file.policy, &definition, &error) < 0 ||
         request_parameters(name, &definition, &file, &parameters, &error) < 0 ||
         daemon_call("Load", parameters, -1, &loaded, &error) < 0) {
         complain("%s", error.message);

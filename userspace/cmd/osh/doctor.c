@@ -13,6 +13,12 @@ static const struct option_set option_set = {
     false,
 };
 
+static const char *availability(const json_t *status, const char *key)
+{
+    return json_is_true(json_object_get(status, key)) ? "available"
+                                                      : "not available (no controller)";
+}
+
 static void print_report(const json_t *status)
 {
     const char *lsm_problem = json_text(status, "bpf_lsm_problem");
@@ -27,15 +33,18 @@ static void print_report(const json_t *status)
                                      : "stream pairs only: this Landlock cannot govern the others");
     printf("processes     seccomp allow list; their number is limited by %s\n",
            json_text(status, "process_limit"));
+    printf("limits        memory %s, cpu %s\n", availability(status, "memory_limit"),
+           availability(status, "cpu_limit"));
     printf("CA bundle     %s\n", json_text(status, "ca_bundle"));
     printf("state         %s (oshd is process %lld)\n", json_text(status, "state_directory"),
            json_number(status, "pid"));
     if (lsm_problem)
-        printf(
-            "\nBPF-LSM is not in use: %s.\nTo get it, boot a kernel built with CONFIG_BPF_LSM, add "
-            "\"bpf\" to the list in the lsm= boot\nparameter (the current one is in "
-            "/sys/kernel/security/lsm), and run osh daemon stop.\n",
-            lsm_problem);
+        printf("\nBPF-LSM is not in use: %s.\nWithout it, deny globs, by_binary, exec rules, "
+               "quarantined paths and live file changes are refused.\nTo get it, boot a kernel "
+               "built with CONFIG_BPF_LSM, add "
+               "\"bpf\" to the list in the lsm= boot\nparameter (the current one is in "
+               "/sys/kernel/security/lsm), and run osh daemon stop.\n",
+               lsm_problem);
 }
 
 int cmd_doctor(int argc, char **argv)

@@ -12,6 +12,8 @@ static const struct {
 } commands[] = {
     {"run", cmd_run, "run a command in a new sandbox"},
     {"exec", cmd_exec, "run a command in an existing sandbox"},
+    {"attach", cmd_attach, "connect to a command that was started with --detach"},
+    {"thaw", cmd_thaw, "release a sandbox from quarantine"},
     {"ls", cmd_ls, "list sandboxes"},
     {"rm", cmd_rm, "end and remove sandboxes"},
     {"logs", cmd_logs, "show what was allowed and denied"},

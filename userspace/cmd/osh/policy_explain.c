@@ -136,7 +136,8 @@ int policy_explain(int argc, char **argv)
 
     AUTO_FREE char *home = find_home();
     AUTO_FREE char *cwd = getcwd(NULL, 0);
-    struct places places = {cwd, home, file.policy->rule_count > 0};
+    struct places places = {
+        .workdir = cwd, .home = home, .has_network = file.policy->rule_count > 0};
     int result = cwd ? make_rules(file.policy, &places, &rules, &error)
                      : error_system(&error, errno, "cannot find the current directory");
     if (result == 0) {

@@ -81,7 +81,7 @@ static bool belongs_to_host(const char *directory, const char *path)
 static int explain_rule(const struct question *question, const struct file_rule *rule,
                         const char *path, enum file_access access)
 {
-    if (!rule)
+    if (!rule || rule->access == FILE_NONE)
         return explain_answer(false, "no rule covers %s", path);
     if (rule->is_private &&
         (streq(rule->path, question->places->home) || belongs_to_host(rule->path, path)))

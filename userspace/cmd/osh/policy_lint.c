@@ -20,7 +20,7 @@ static int check_automaton_fits(const struct policy *policy, struct error *error
             json_object_set_new(seen, binaries->items[j], json_null());
         }
     }
-    return automaton_build(patterns, count, &automaton, error);
+    return automaton_build(patterns, NULL, count, &automaton, error);
 }
 
 int policy_lint(int argc, char **argv)

@@ -11,6 +11,9 @@ static const struct option_set option_set = {
         {"name", required_argument, NULL, 'n'},
         {"workdir", required_argument, NULL, 'd'},
         {"user", required_argument, NULL, 'u'},
+        {"home", required_argument, NULL, 'h'},
+        {"detach", no_argument, NULL, 'b'},
+        {"trace", no_argument, NULL, 't'},
         {"env", required_argument, NULL, 'e'},
         {"read", required_argument, NULL, ONE_OFF_READ},
         {"write", required_argument, NULL, ONE_OFF_WRITE},
@@ -26,6 +29,9 @@ static const struct option_set option_set = {
     "  --workdir DIR        default: the current directory\n"
     "  --user USER[:GROUP]  who the command runs as; never root\n"
     "  --env NAME[=VALUE]   pass a variable in\n"
+    "  --home NAME          a private home that is kept between runs\n"
+    "  --detach             print the sandbox's name and return; see osh attach\n"
+    "  --trace              record every allowed open too\n"
     "  --read PATH          also allow reading PATH\n"
     "  --write PATH         also allow writing PATH\n"
     "  --allow HOST[:PORT]  also let every binary connect there (default port 443)\n"
@@ -35,7 +41,9 @@ static const struct option_set option_set = {
 };
 
 struct choices {
-    const char *policy, *name, *workdir, *user;
+    const char *policy, *name;
+    struct wishes wishes;
+    bool traces;
     struct {
         enum one_off kind;
         const char *value;
@@ -63,10 +71,19 @@ static int parse(int argc, char **argv, struct choices *choices, struct error *e
             choices->name = optarg;
             break;
         case 'd':
-            choices->workdir = optarg;
+            choices->wishes.workdir = optarg;
             break;
         case 'u':
-            choices->user = optarg;
+            choices->wishes.user = optarg;
+            break;
+        case 'h':
+            choices->wishes.home = optarg;
+            break;
+        case 'b':
+            choices->command.detaches = true;
+            break;
+        case 't':
+            choices->traces = true;
             break;
         case 'e':
             r = command_add_variable(&choices->command, optarg, error);
@@ -79,6 +96,7 @@ static int parse(int argc, char **argv, struct choices *choices, struct error *e
     if (r == 0 && optind == argc)
         option_fail(&option_set, "name a command to run", NULL);
     choices->command.arguments = argv + optind;
+    choices->wishes.command = argv[optind];
     return r;
 }
 
@@ -94,8 +112,11 @@ int cmd_run(int argc, char **argv)
         parse(argc, argv, &choices, &error) ?: request_read_policy(choices.policy, &file, &error);
     for (size_t i = 0; r == 0 && i < choices.one_off_count; i++)
         r = one_off_add(&file, choices.one_offs[i].kind, choices.one_offs[i].value, &error);
-    r = r ?: request_define(choices.workdir, choices.user, file.policy, &definition, &error)
+    r = r ?: request_define(&choices.wishes, file.policy, &definition, &error)
           ?: request_parameters(choices.name, &definition, &file, &parameters, &error);
-    return r < 0 ? fail(&error, OSH_FAILURE_STATUS)
-                 : session_run("Run", parameters, &choices.command);
+    if (r < 0)
+        return fail(&error, OSH_FAILURE_STATUS);
+    json_object_set_new(parameters, "trace", json_boolean(choices.traces));
+    json_object_set_new(parameters, "detach", json_boolean(choices.command.detaches));
+    return session_run("Run", parameters, &choices.command);
 }

@@ -19,6 +19,10 @@ static int reconnect(struct sandbox *sandbox, const json_t *record, struct error
     struct osh_sandbox *slot = &sandbox->daemon->kernel.slots[osh_slot_of(cgroup_id)];
     struct osh_init_message built;
 
+    /* A frozen init cannot answer. The kernel goes on denying the sandbox everything meanwhile. */
+    if (slot->cgroup_id == cgroup_id && (slot->mode & OSH_MODE_QUARANTINED))
+        sandbox_cgroup_write(sandbox, "cgroup.freeze", "0");
+
     /* An answer after the pidfd was opened shows that the pid was still this init's. */
     AUTO_CLOSE int pidfd = pidfd_open((pid_t)json_number(record, "pid"), 0);
     AUTO_CLOSE int control = doorbell_ring(json_text(record, "doorbell") ?: "");
@@ -38,7 +42,13 @@ static int reconnect(struct sandbox *sandbox, const json_t *record, struct error
                 ?: revision_file_rules(sandbox, &sandbox->revision, runtime->has_network,
                                        &runtime->rules, error);
     names_from_json(&runtime->names, json_object_get(record, "names"));
-    r = r ?: revision_enforce(sandbox, &sandbox->revision, error);
+    sandbox->is_detachable = json_is_true(json_object_get(record, "detachable"));
+    quarantine_enforce(sandbox);
+    /* What init reports is the view that it built, which later policies may have changed. */
+    if (r == 0 && slot->backend == OSH_BACKEND_BPF_LSM && sandbox->revision.number > 1)
+        r = revision_enforce_with_files(sandbox, &sandbox->revision, runtime->has_network, error);
+    else if (r == 0)
+        r = revision_enforce(sandbox, &sandbox->revision, error);
     if (r < 0)
         return r;
     sandbox->state = SANDBOX_RUNNING;
@@ -89,8 +99,10 @@ int adopt_sandboxes(struct daemon *daemon, struct error *error)
 {
     bool any_running = false;
 
+    limits_find_controllers(daemon);
     if (kernel_adopt(&daemon->kernel, error) == 0)
         generations_collect(&daemon->kernel);
+    daemon->backend = daemon->kernel.has_lsm ? OSH_BACKEND_BPF_LSM : OSH_BACKEND_LANDLOCK;
     int r = store_each_sandbox(daemon->store, restore, daemon, error);
     for (struct sandbox *sandbox = TAILQ_FIRST(&daemon->sandboxes), *next; r == 0 && sandbox;
          sandbox = next) {
@@ -105,8 +117,6 @@ int adopt_sandboxes(struct daemon *daemon, struct error *error)
     r = r ?: remove_strays(daemon, error);
     if (r < 0 || !any_running)
         return r ?: backend_choose(daemon, error);
-
-    daemon->backend = daemon->kernel.has_lsm ? OSH_BACKEND_BPF_LSM : OSH_BACKEND_LANDLOCK;
     error_set(&daemon->lsm_problem, 0,
               "an earlier oshd chose Landlock, and its sandboxes still run");
     return 0;

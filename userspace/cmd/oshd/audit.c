@@ -11,12 +11,13 @@
 #define EVENTS_AT_ONCE 65536
 
 static const char *const operations[OSH_OPERATIONS] = {
-    [OSH_OP_READ] = "read",       [OSH_OP_WRITE] = "write",
-    [OSH_OP_CREATE] = "create",   [OSH_OP_REMOVE] = "remove",
-    [OSH_OP_RENAME] = "rename",   [OSH_OP_LINK] = "link",
-    [OSH_OP_EXEC] = "exec",       [OSH_OP_CHANGE_ATTRIBUTES] = "change-attributes",
-    [OSH_OP_CONNECT] = "connect", [OSH_OP_UNIX_CONNECT] = "connect",
-    [OSH_OP_SEND] = "send",       [OSH_OP_SOCKET] = "socket",
+    [OSH_OP_READ] = "read",          [OSH_OP_WRITE] = "write",
+    [OSH_OP_CREATE] = "create",      [OSH_OP_REMOVE] = "remove",
+    [OSH_OP_RENAME] = "rename",      [OSH_OP_LINK] = "link",
+    [OSH_OP_EXEC] = "exec",          [OSH_OP_CHANGE_ATTRIBUTES] = "change-attributes",
+    [OSH_OP_CONNECT] = "connect",    [OSH_OP_UNIX_CONNECT] = "connect",
+    [OSH_OP_SEND] = "send",          [OSH_OP_MAP_CODE] = "map-code",
+    [OSH_OP_COUNTED_OPENS] = "open", [OSH_OP_SOCKET] = "socket",
 };
 
 /* The outcomes that are their own reason. */
@@ -25,6 +26,13 @@ static const char *const reasons[OSH_OUTCOMES] = {
         "osh could not decide: a path or a chain of binaries is past its limit",
     [OSH_DENIED_HOLDS_RULES] =
         "other file rules lie below this path, so it cannot be moved or replaced",
+    [OSH_DENIED_BY_PATTERN] = "osh.files.deny covers this path",
+    [OSH_DENIED_QUARANTINE] = "osh.quarantine.paths covers this path",
+    [OSH_DENIED_EXEC] = "osh.exec does not let this code run",
+    [OSH_DENIED_TRUST_LOST] = "the process lost its by_binary grant: it was traced, or runs code "
+                              "that the sandbox can write",
+    [OSH_DENIED_TRUST_USED] =
+        "a process that has used a by_binary grant cannot map code that the sandbox can write",
     [OSH_DENIED_HOST_LOOPBACK] = "that port is the host's; allow it as host.openshell.internal",
     [OSH_DENIED_SERVER_NAME] = "the TLS server name is not one that this binary may reach directly",
     [OSH_DENIED_REVOKED] = "the policy changed, and no longer allows this open connection",
@@ -52,12 +60,11 @@ static void record_file(struct kernel_report *report)
     const struct osh_event *event = report->event;
     const struct file_layout *layout = &report->sandbox->runtime.layout;
     bool has_name = report->text[0] == '/';
-    AUTO_FREE char *path =
-        has_name && event->device ? file_layout_locate(layout, event->device, report->text) : NULL;
+    AUTO_FREE char *path = has_name ? path_normalize(report->text) : xstrdup(report->text);
 
-    if (!path)
-        path = has_name ? path_normalize(report->text) : xstrdup(report->text);
-    report->entry.kind = event->operation == OSH_OP_EXEC ? "exec" : "file";
+    report->entry.kind =
+        event->operation == OSH_OP_EXEC || event->operation == OSH_OP_MAP_CODE ? "exec" : "file";
+    report->entry.count = event->count;
     report->entry.target = path;
     if (event->outcome == OSH_DENIED || event->outcome == OSH_DENIED_UNCONFIRMED) {
         bool reads = event->operation == OSH_OP_READ || event->operation == OSH_OP_EXEC;
@@ -122,6 +129,9 @@ static void record_connection(struct kernel_report *report)
 
     if (*report->text)
         host = report->text;
+    if (event->outcome != OSH_ALLOWED &&
+        policy_quarantines_host(report->sandbox->revision.policy, host))
+        quarantine_start(report->sandbox);
     AUTO_FREE char *target = strchr(host, ':') ? xformat("[%s]:%u", host, event->port)
                                                : xformat("%s:%u", host, event->port);
     report->entry.target = target;
@@ -207,8 +217,10 @@ static int on_event(void *context, void *data, size_t size)
     (void)size;
     if (event->cookie)
         socket_destroy(event);
-    if (sandbox && sandbox->runtime.slot->cgroup_id == event->cgroup_id)
+    if (sandbox && sandbox->runtime.slot->cgroup_id == event->cgroup_id) {
         record(sandbox, event);
+        quarantine_enforce(sandbox);
+    }
     return ++events_taken < EVENTS_AT_ONCE ? 0 : -EAGAIN;
 }
 

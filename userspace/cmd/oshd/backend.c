@@ -40,7 +40,7 @@ static int try_bpf_lsm(struct kernel *kernel, struct error *error)
     uint64_t generation;
 
     int r = kernel_install(kernel, true, error)
-                ?: policy_compile(&(struct policy){0}, &(struct file_layout){0}, &nothing, error)
+                ?: policy_compile(&(struct policy){0}, NULL, &(struct file_layout){0}, &nothing, error)
                 ?: generation_add(kernel, nothing.block.bytes, nothing.block.size, &generation, error);
     AUTO_CLOSE int cgroup = r < 0 ? r : kernel_add_sandbox(kernel, PROBE_CGROUP, &slot, error);
     if (cgroup < 0)

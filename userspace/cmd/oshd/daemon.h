@@ -18,7 +18,7 @@ struct daemon {
 
     enum osh_backend backend;
     struct error lsm_problem; /* why the back end is not BPF-LSM */
-    bool has_pids_controller;
+    bool has_pids_controller, has_memory_controller, has_cpu_controller;
     int id_map;                 /* -1 until a sandbox needs it */
     struct authority authority; /* made ahead, for the next sandbox */
 

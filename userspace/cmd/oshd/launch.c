@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/pidfd.h>
@@ -13,7 +14,7 @@
 #include "kernel/cgroup.h"
 #include "sandbox/spec.h"
 
-#define PROCESS_LIMIT 2048
+#define AMENDMENT_WAIT_MS 10000
 
 _Noreturn void launch_exec(const char *program, const char *argument, int channel)
 {
@@ -111,11 +112,24 @@ int doorbell_ring(const char *name)
     return maker.uid == 0 ? TAKE_FD(fd) : -EPERM;
 }
 
-static int send_spec(struct sandbox *sandbox, int control)
+static char *kept_home(const struct sandbox *sandbox, const char *kept)
+{
+    const struct definition *definition = &sandbox->definition;
+
+    if (definition->home_name)
+        return xformat("%s/home-%u-%s", sandbox->daemon->directory, definition->identity.uid,
+                       definition->home_name);
+    return *kept ? xformat("%s/home", kept) : xstrdup("");
+}
+
+/* SECOND is the descriptor that the type of message calls for. */
+static int send_spec(struct sandbox *sandbox, const struct policy *policy,
+                     const struct file_rules *rules, int control, enum osh_init_type type,
+                     int second)
 {
     struct daemon *daemon = sandbox->daemon;
-    struct runtime *runtime = &sandbox->runtime;
     AUTO_FREE char *kept = sandbox->lasting ? sandbox_kept_directory(sandbox) : xstrdup("");
+    AUTO_FREE char *home = kept_home(sandbox, kept);
     struct sandbox_spec spec = {
         .name = sandbox->name,
         .backend = daemon->backend,
@@ -123,24 +137,63 @@ static int send_spec(struct sandbox *sandbox, int control)
         .workdir = sandbox->definition.workdir,
         .state_directory = daemon->directory,
         .kept_directory = kept,
+        .kept_home = home,
+        .git_user = sandbox->definition.git_user ?: "",
         .trust_file = (char *)daemon->trust_file,
-        .authority = runtime->authority.certificate,
-        .rules = runtime->rules,
-        .missing_path_is_fatal = sandbox->revision.policy->missing_path_is_fatal,
-        .process_limit = daemon->has_pids_controller ? 0 : PROCESS_LIMIT,
+        .authority = sandbox->runtime.authority.certificate,
+        .rules = *rules,
+        .missing_path_is_fatal = policy->missing_path_is_fatal,
+        .process_limit = daemon->has_pids_controller ? 0 : limits_process_count(policy),
     };
-    struct osh_init_message build = {.type = OSH_INIT_BUILD};
+    struct osh_init_message message = {.type = type};
 
     if (*kept && mkdir(kept, 0700) < 0 && errno != EEXIST)
         return -errno;
     AUTO_CLOSE int spec_file = spec_write(&spec);
-    AUTO_CLOSE int doorbell = doorbell_make(&runtime->doorbell);
-    if (spec_file < 0 || doorbell < 0)
-        return spec_file < 0 ? spec_file : doorbell;
+    if (spec_file < 0 || second < 0)
+        return spec_file < 0 ? spec_file : second;
     int id_map = id_map_for(sandbox);
-    struct fd_list fds = {{spec_file, doorbell, id_map}, id_map < 0 ? 2 : 3};
-    ssize_t sent = io_send(control, &build, sizeof(build), &fds);
+    struct fd_list fds = {{spec_file, second, id_map}, id_map < 0 ? 2 : 3};
+    ssize_t sent = io_send(control, &message, sizeof(message), &fds);
     return sent < 0 ? (int)sent : 0;
+}
+
+/* Returns our end of its control socket. */
+static int start_init(const struct daemon *daemon, int cgroup, uint64_t flags, pid_t *pid,
+                      int *pidfd)
+{
+    int pair[2];
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return -errno;
+    AUTO_CLOSE int ours = pair[0];
+    AUTO_CLOSE int theirs = pair[1];
+    *pid = process_fork(cgroup, flags, pidfd);
+    if (*pid == 0)
+        launch_exec(daemon->init_program, NULL, theirs);
+    return *pid < 0 ? *pid : TAKE_FD(ours);
+}
+
+int launch_amendment(struct sandbox *sandbox, const struct policy *policy,
+                     const struct file_rules *rules, struct file_layout *layout,
+                     struct error *error)
+{
+    CLEANUP(fd_list_close) struct fd_list fds = {0};
+    struct osh_init_message answer = {0};
+    AUTO_CLOSE int pidfd = -1;
+    pid_t pid;
+
+    AUTO_CLOSE int control = start_init(sandbox->daemon, -1, 0, &pid, &pidfd);
+    int r = control < 0 ? control
+                        : send_spec(sandbox, policy, rules, control, OSH_INIT_AMEND,
+                                    sandbox->runtime.process.fd);
+    if (r == 0 && poll(&(struct pollfd){.fd = control, .events = POLLIN}, 1, AMENDMENT_WAIT_MS) > 0)
+        io_receive(control, &answer, sizeof(answer), &fds);
+    pidfd_send_signal(pidfd, SIGKILL, NULL, 0);
+    if (answer.type == OSH_INIT_FAILED)
+        return error_set(error, EIO, "%.*s", (int)sizeof(answer.error), answer.error);
+    r = r ?: fds.count == 1 ? layout_read(fds.fds[0], layout) : -ETIMEDOUT;
+    return r < 0 ? error_system(error, r, "cannot change the sandbox's view") : 0;
 }
 
 static int prepare(struct sandbox *sandbox, struct error *error)
@@ -165,31 +218,24 @@ int launch_init(struct sandbox *sandbox, struct error *error)
 {
     struct daemon *daemon = sandbox->daemon;
     AUTO_FREE char *cgroup_name = sandbox_cgroup_name(sandbox);
-    AUTO_FREE char *limit = xformat("%d", PROCESS_LIMIT);
-    int pair[2], pidfd;
+    struct runtime *runtime = &sandbox->runtime;
+    const struct policy *policy = sandbox->revision.policy;
+    int pidfd;
 
-    int r = prepare(sandbox, error);
-    if (r < 0)
-        return r;
+    int r = revision_check_host(daemon, &sandbox->revision, error) ?: prepare(sandbox, error);
     AUTO_CLOSE int cgroup =
-        kernel_add_sandbox(&daemon->kernel, cgroup_name, &sandbox->runtime.slot, error);
-    if (cgroup < 0)
-        return cgroup;
-    if (daemon->has_pids_controller && (r = cgroup_write(cgroup, "pids.max", limit)) < 0)
-        return error_system(error, r, "cannot limit the number of processes");
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-        return error_system(error, errno, "cannot start osh-init");
-    AUTO_CLOSE int ours = pair[0];
-    AUTO_CLOSE int theirs = pair[1];
+        r < 0 ? r : kernel_add_sandbox(&daemon->kernel, cgroup_name, &runtime->slot, error);
+    if (cgroup < 0 || (r = limits_apply(sandbox, policy, error)) < 0)
+        return cgroup < 0 ? cgroup : r;
 
-    pid_t pid = process_fork(cgroup, CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWIPC, &pidfd);
-    if (pid == 0)
-        launch_exec(daemon->init_program, NULL, theirs);
-    if (pid < 0)
-        return error_system(error, pid, "cannot start osh-init");
-    sandbox->runtime.pid = pid;
-    sandbox_watch_init(sandbox, pidfd, TAKE_FD(ours));
-    r = send_spec(sandbox, sandbox->runtime.control.fd);
+    int control =
+        start_init(daemon, cgroup, CLONE_NEWPID | CLONE_NEWNS | CLONE_NEWIPC | CLONE_NEWCGROUP,
+                   &runtime->pid, &pidfd);
+    if (control < 0)
+        return error_system(error, control, "cannot start osh-init");
+    sandbox_watch_init(sandbox, pidfd, control);
+    AUTO_CLOSE int doorbell = doorbell_make(&runtime->doorbell);
+    r = send_spec(sandbox, policy, &runtime->rules, control, OSH_INIT_BUILD, doorbell);
     if (r < 0)
         return error_system(error, r, "cannot instruct osh-init");
 

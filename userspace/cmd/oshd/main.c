@@ -46,6 +46,7 @@ static void on_tick(evutil_socket_t none, short what, void *context)
     TAILQ_FOREACH (sandbox, &daemon->sandboxes, link) {
         if (sandbox->runtime.slot) {
             audit_count_losses(sandbox);
+            quarantine_enforce(sandbox); /* in case its event was among them */
             daemon->idle_ticks = 0;
         }
         if (sandbox->runtime.names.has_unsaved_bindings)
@@ -128,8 +129,6 @@ static int start(struct daemon *daemon, int directory, struct error *error)
                 ?: server_start(daemon, directory, error);
     if (r < 0)
         return r;
-    daemon->has_pids_controller =
-        cgroup_write(daemon->kernel.cgroup, "cgroup.subtree_control", "+pids") == 0;
     io_write_file(directory, PID_FILE, 0600, pid, strlen(pid));
     /* Children are watched through pidfds, so the kernel may reap them. */
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDWAIT}, NULL);

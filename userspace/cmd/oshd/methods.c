@@ -21,11 +21,13 @@ static int create(struct call *call, const char *name, bool lasting, struct erro
 
     int r = (name ? sandbox_name_check(name, error) : 0) ?: definition_from_json(given, &definition, error)
                 ?: revision_parse(json_object_get(call->parameters, "policy"), &revision, error)
-                ?: store_add_sandbox(call->daemon->store, name, lasting, given, &id, error);
+                ?: revision_check_host(call->daemon, &revision, error) ?: store_add_sandbox(call->daemon->store, name, lasting, given, &id, error);
     if (r < 0)
         return r;
 
     struct sandbox *sandbox = sandbox_new(call->daemon, id, name, lasting);
+    sandbox->traces_opens = json_is_true(json_object_get(call->parameters, "trace"));
+    sandbox->is_detachable = json_is_true(json_object_get(call->parameters, "detach"));
     sandbox->definition = definition;
     sandbox->revision = revision;
     definition = (struct definition){0};
@@ -69,6 +71,23 @@ static int exec(struct call *call, struct error *error)
     return 0;
 }
 
+static int attach(struct call *call, struct error *error)
+{
+    struct sandbox *sandbox;
+    return named_sandbox(call, &sandbox, error) ?: sandbox_attach(sandbox, call, error);
+}
+
+static int thaw(struct call *call, struct error *error)
+{
+    struct sandbox *sandbox;
+
+    audit_drain(call->daemon);
+    int r = named_sandbox(call, &sandbox, error) ?: quarantine_release(sandbox, error);
+    if (r == 0)
+        call_reply(call, json_object());
+    return r;
+}
+
 static int describe(struct call *call, struct error *error)
 {
     struct sandbox *sandbox;
@@ -89,7 +108,9 @@ static int list(struct call *call, struct error *error)
         if (sandbox->state == SANDBOX_ENDING)
             continue;
         size_t processes = sandbox_process_count(sandbox);
-        const char *state = processes ? "running" : "idle";
+        const char *state = sandbox->runtime.is_quarantined ? "frozen"
+                            : processes                     ? "running"
+                                                            : "idle";
         json_t *entry = sandbox_summary(sandbox);
         json_object_update_new(
             entry, json_pack("{s:s, s:I, s:b, s:s?, s:I, s:s?}", "state",
@@ -184,11 +205,12 @@ static int status(struct call *call, struct error *error)
 
     (void)error;
     uname(&host);
-    call_reply(call, json_pack("{s:s, s:s, s:s, s:s?, s:i, s:b, s:s, s:o, s:o, s:o, s:i}",
-                               "version", OSH_VERSION, "kernel", host.release, "backend",
-                               backend_name(daemon->backend), "bpf_lsm_problem",
-                               has_lsm ? NULL : daemon->lsm_problem.message, "landlock_abi",
-                               abi < 0 ? 0 : abi, "unix_sockets",
+    call_reply(call, json_pack("{s:b, s:b, s:s, s:s, s:s, s:s?, s:i, s:b, s:s, s:o, s:o, s:o, s:i}",
+                               "memory_limit", daemon->has_memory_controller, "cpu_limit",
+                               daemon->has_cpu_controller, "version", OSH_VERSION, "kernel",
+                               host.release, "backend", backend_name(daemon->backend),
+                               "bpf_lsm_problem", has_lsm ? NULL : daemon->lsm_problem.message,
+                               "landlock_abi", abi < 0 ? 0 : abi, "unix_sockets",
                                has_lsm || abi >= LANDLOCK_ABI_UNIX_SOCKETS, "process_limit",
                                daemon->has_pids_controller ? "cgroup" : "rlimit", "cgroup",
                                json_printable(daemon->kernel.cgroup_path), "state_directory",
@@ -226,9 +248,9 @@ static const struct {
     int (*run)(struct call *, struct error *);
     size_t descriptors;
 } methods[] = {
-    {"Run", run, 1},   {"Load", load, 0}, {"Exec", exec, 1},     {"Describe", describe, 0},
-    {"List", list, 0}, {"Logs", logs, 0}, {"Status", status, 0}, {"Remove", remove_sandbox, 0},
-    {"Stop", stop, 0},
+    {"Run", run, 1},   {"Load", load, 0},     {"Exec", exec, 1},     {"Describe", describe, 0},
+    {"List", list, 0}, {"Logs", logs, 0},     {"Status", status, 0}, {"Remove", remove_sandbox, 0},
+    {"Stop", stop, 0}, {"Attach", attach, 1}, {"Thaw", thaw, 0},
 };
 
 int method_run(struct call *call, const char *method, struct error *error)

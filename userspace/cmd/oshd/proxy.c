@@ -1,6 +1,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
 
@@ -161,10 +162,15 @@ static bool send_known_names(struct sandbox *sandbox)
 
     for (size_t i = 0; sent && i < names->known_count; i++) {
         const struct known_name *name = &names->known[i];
-        struct osh_proxy_name record = {.header.type = OSH_PROXY_ANSWER, .count = name->count};
-        strncpy(record.name, name->text, sizeof(record.name) - 1);
-        memcpy(record.addresses, name->addresses, name->count * sizeof(*name->addresses));
-        sent = send_record(sandbox, &record, sizeof(record), NULL);
+        for (size_t done = 0; sent && done < name->count; done += OSH_NAME_ADDRESSES_MAX) {
+            struct osh_proxy_name record = {.header.type = OSH_PROXY_ANSWER,
+                                            .count =
+                                                MIN(name->count - done, OSH_NAME_ADDRESSES_MAX)};
+            strncpy(record.name, name->text, sizeof(record.name) - 1);
+            memcpy(record.addresses, name->addresses + done,
+                   record.count * sizeof(*name->addresses));
+            sent = send_record(sandbox, &record, sizeof(record), NULL);
+        }
     }
     return sent;
 }

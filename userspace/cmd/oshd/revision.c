@@ -1,6 +1,9 @@
 #include "base/text.h"
 #include "cmd/oshd/sandbox.h"
 #include "kernel/generations.h"
+#include "sandbox/landlock.h"
+
+#define HOW_TO_GET_LSM "add bpf to the lsm= boot parameter (osh doctor says more)"
 
 int revision_parse(json_t *document, struct revision *revision, struct error *error)
 {
@@ -14,6 +17,20 @@ int revision_parse(json_t *document, struct revision *revision, struct error *er
     return r;
 }
 
+int revision_check_host(const struct daemon *daemon, const struct revision *revision,
+                        struct error *error)
+{
+    const char *key = policy_needs_lsm_for(revision->policy);
+
+    if (!key && revision->policy->osh.sockets.count > 0 &&
+        landlock_abi() < LANDLOCK_ABI_UNIX_SOCKETS)
+        key = "osh.sockets";
+    if (key && daemon->backend != OSH_BACKEND_BPF_LSM)
+        return error_set(error, ENOTSUP,
+                         "%s needs BPF-LSM, and this host has Landlock; " HOW_TO_GET_LSM, key);
+    return limits_check(daemon, revision->policy, error);
+}
+
 void revision_clear(struct revision *revision)
 {
     json_decref(revision->document);
@@ -24,8 +41,7 @@ void revision_clear(struct revision *revision)
 int revision_file_rules(const struct sandbox *sandbox, const struct revision *revision,
                         bool has_network, struct file_rules *rules, struct error *error)
 {
-    struct places places = {sandbox->definition.workdir, sandbox->definition.identity.home,
-                            has_network};
+    struct places places = definition_places(&sandbox->definition, has_network);
     return policy_file_rules(revision->policy, &places, rules, error);
 }
 
@@ -34,9 +50,10 @@ int revision_enforce(struct sandbox *sandbox, const struct revision *revision, s
     CLEANUP(compiled_clear) struct compiled compiled = {0};
     struct runtime *runtime = &sandbox->runtime;
     struct network_target target = {&sandbox->daemon->kernel, {revision->policy, &compiled}, 0};
+    struct places places = definition_places(&sandbox->definition, runtime->has_network);
     uint64_t generation;
 
-    int r = policy_compile(revision->policy, &runtime->layout, &compiled, error)
+    int r = policy_compile(revision->policy, &places, &runtime->layout, &compiled, error)
                 ?: generation_add(target.kernel, compiled.block.bytes, compiled.block.size,
                                   &generation, error);
     if (r < 0)
@@ -51,6 +68,35 @@ int revision_enforce(struct sandbox *sandbox, const struct revision *revision, s
     compiled_clear(&runtime->compiled);
     runtime->compiled.group_of_rule = TAKE(compiled.group_of_rule);
     return 0;
+}
+
+#define SWAP(a, b)                \
+    do {                          \
+        __typeof__(a) kept = (a); \
+        (a) = (b);                \
+        (b) = kept;               \
+    } while (0)
+
+int revision_enforce_with_files(struct sandbox *sandbox, const struct revision *revision,
+                                bool has_network, struct error *error)
+{
+    CLEANUP(file_rules_clear) struct file_rules rules = {0};
+    CLEANUP(file_layout_clear) struct file_layout layout = {0};
+    struct runtime *runtime = &sandbox->runtime;
+
+    int r = revision_file_rules(sandbox, revision, has_network, &rules, error)
+                ?: launch_amendment(sandbox, revision->policy, &rules, &layout, error);
+    if (r < 0)
+        return r;
+    SWAP(runtime->layout, layout);
+    r = revision_enforce(sandbox, revision, error);
+    if (r < 0) {
+        SWAP(runtime->layout, layout);
+        return r;
+    }
+    SWAP(runtime->rules, rules);
+    runtime->has_network = has_network;
+    return sandbox_record_runtime(sandbox, error);
 }
 
 static int store_revision(struct sandbox *sandbox, struct revision *revision, uint32_t previous,
@@ -76,9 +122,22 @@ int revision_record(struct sandbox *sandbox, uint32_t previous, struct error *er
     return store_revision(sandbox, &sandbox->revision, previous, error);
 }
 
-/* 1 if NEXT would give the file rules that the sandbox was built with, else 0. */
-static int keeps_file_rules(const struct sandbox *sandbox, const struct revision *next,
-                            bool has_network, struct error *error)
+enum change {
+    CHANGE_NONE,
+    CHANGE_OF_RULES,
+    CHANGE_OF_PRIVACY, /* the real home for a private one, or back, which no running process can
+                          take */
+};
+
+static bool has_private_home(const struct sandbox *sandbox, const struct file_rules *rules)
+{
+    const struct file_rule *rule = file_rules_find(rules, sandbox->definition.identity.home);
+    return rule && rule->is_private;
+}
+
+/* How NEXT's file rules differ from those in force. */
+static int file_change(const struct sandbox *sandbox, const struct revision *next, bool has_network,
+                       struct error *error)
 {
     CLEANUP(file_rules_clear) struct file_rules rules = {0};
     const struct file_rules *current = &sandbox->runtime.rules;
@@ -86,35 +145,47 @@ static int keeps_file_rules(const struct sandbox *sandbox, const struct revision
     int r = revision_file_rules(sandbox, next, has_network, &rules, error);
     if (r < 0)
         return r;
+    if (has_private_home(sandbox, &rules) != has_private_home(sandbox, current))
+        return CHANGE_OF_PRIVACY;
     bool same =
         rules.count == current->count &&
         next->policy->missing_path_is_fatal == sandbox->revision.policy->missing_path_is_fatal;
     for (size_t i = 0; same && i < rules.count; i++)
         same = streq(rules.items[i].path, current->items[i].path) &&
                rules.items[i].access == current->items[i].access &&
-               rules.items[i].is_private == current->items[i].is_private;
-    return same;
+               rules.items[i].is_socket == current->items[i].is_socket;
+    return same ? CHANGE_NONE : CHANGE_OF_RULES;
 }
 
-static int replace_live(struct sandbox *sandbox, struct revision *next, struct call *call,
-                        struct error *error)
+static int put_in_force(struct sandbox *sandbox, const struct revision *revision, bool with_files,
+                        bool has_network, struct error *error)
 {
-    int r = revision_enforce(sandbox, next, error);
-    if (r < 0)
-        return r;
-    r = store_revision(sandbox, next, sandbox->revision.number, error);
-    if (r < 0) {
-        /* A restart would bring back the stored policy, so that one has to stay in force. */
-        struct error second;
-        if (revision_enforce(sandbox, &sandbox->revision, &second) < 0)
-            sandbox_stop(sandbox, &second);
-        return r;
+    return limits_apply(sandbox, revision->policy, error)
+               ?: with_files ? revision_enforce_with_files(sandbox, revision, has_network, error)
+                             : revision_enforce(sandbox, revision, error);
+}
+
+static int replace_live(struct sandbox *sandbox, struct revision *next, bool with_files,
+                        struct call *call, struct error *error)
+{
+    struct runtime *runtime = &sandbox->runtime;
+    uint64_t generation = runtime->slot->generation;
+    bool had_network = runtime->has_network;
+    struct error second;
+
+    int r = put_in_force(sandbox, next, with_files, next->policy->rule_count > 0, error)
+                ?: store_revision(sandbox, next, sandbox->revision.number, error);
+    if (r < 0 && runtime->slot->generation == generation) {
+        limits_apply(sandbox, sandbox->revision.policy, &second);
+    } else if (r < 0) {
+        /* A restart would bring back the stored policy, so that one has to be in force. */
+        if (put_in_force(sandbox, &sandbox->revision, with_files, had_network, &second) < 0)
+            sandbox_cgroup_write(sandbox, "cgroup.kill", "1");
+    } else {
+        SWAP(sandbox->revision, *next);
+        proxy_send_policy(sandbox, call);
     }
-    revision_clear(&sandbox->revision);
-    sandbox->revision = *next;
-    *next = (struct revision){0};
-    proxy_send_policy(sandbox, call);
-    return 0;
+    return r;
 }
 
 static int replace_by_rebuilding(struct sandbox *sandbox, struct revision *next, struct call *call,
@@ -130,6 +201,14 @@ static int replace_by_rebuilding(struct sandbox *sandbox, struct revision *next,
     return 0;
 }
 
+static int refuse_while_running(const struct sandbox *sandbox, const char *what, const char *why,
+                                struct error *error)
+{
+    return error_set(error, EBUSY,
+                     "%s cannot change while commands run in sandbox %s, so its policy stays; %s",
+                     what, sandbox->name, why);
+}
+
 int revision_replace(struct sandbox *sandbox, struct revision *next, struct call *call,
                      struct error *error)
 {
@@ -142,18 +221,31 @@ int revision_replace(struct sandbox *sandbox, struct revision *next, struct call
                          sandbox->name);
     if (sandbox->state == SANDBOX_BUILDING)
         return error_set(error, EBUSY, "sandbox %s is still starting; try again", sandbox->name);
-    if (sandbox->state == SANDBOX_STOPPED)
+    int r = revision_check_host(sandbox->daemon, next, error);
+    if (r < 0 || sandbox->state == SANDBOX_STOPPED)
+        return r ?: replace_by_rebuilding(sandbox, next, call, error);
+
+    bool has_lsm = sandbox->daemon->backend == OSH_BACKEND_BPF_LSM;
+    bool fixed_limit_changes =
+        !sandbox->daemon->has_pids_controller &&
+        limits_process_count(next->policy) != limits_process_count(sandbox->revision.policy);
+    int change = file_change(sandbox, next, next->policy->rule_count > 0, error);
+    if (change < 0)
+        return change;
+    if (!fixed_limit_changes && (change == CHANGE_NONE || (change == CHANGE_OF_RULES && has_lsm)))
+        return replace_live(sandbox, next, change != CHANGE_NONE, call, error);
+    if (sandbox->lasting && !sandbox->runtime.is_quarantined && sandbox_process_count(sandbox) == 0)
         return replace_by_rebuilding(sandbox, next, call, error);
 
-    int kept = keeps_file_rules(sandbox, next, next->policy->rule_count > 0, error);
-    if (kept == 0 && sandbox->lasting && sandbox_process_count(sandbox) == 0)
-        return replace_by_rebuilding(sandbox, next, call, error);
-    if (kept == 0)
-        kept = keeps_file_rules(sandbox, next, sandbox->runtime.has_network, error);
-    if (kept == 0)
-        return error_set(error, EBUSY,
-                         "filesystem_policy: file rules cannot change while commands run in "
-                         "sandbox %s; its policy stays as it was",
-                         sandbox->name);
-    return kept < 0 ? kept : replace_live(sandbox, next, call, error);
+    if (fixed_limit_changes)
+        return refuse_while_running(sandbox, "osh.limits.pids", "the host has no pids controller",
+                                    error);
+    if (change == CHANGE_OF_PRIVACY)
+        return refuse_while_running(sandbox, "whether the home is private", "end them first",
+                                    error);
+    /* The system paths that a first or last network rule brings or takes stay as they were. */
+    if (file_change(sandbox, next, sandbox->runtime.has_network, error) == CHANGE_NONE)
+        return replace_live(sandbox, next, false, call, error);
+    return refuse_while_running(sandbox, "filesystem_policy", "that needs BPF-LSM: " HOW_TO_GET_LSM,
+                                error);
 }

@@ -58,6 +58,14 @@ char *sandbox_cgroup_name(const struct sandbox *sandbox)
     return xformat("sandbox-%" PRId64, sandbox->id);
 }
 
+int sandbox_cgroup_write(const struct sandbox *sandbox, const char *file, const char *value)
+{
+    AUTO_FREE char *cgroup = sandbox_cgroup_name(sandbox);
+    AUTO_FREE char *path = xformat("%s/%s", cgroup, file);
+
+    return cgroup_write(sandbox->daemon->kernel.cgroup, path, value);
+}
+
 char *sandbox_kept_directory(const struct sandbox *sandbox)
 {
     return xformat("%s/kept-%" PRId64, sandbox->daemon->directory, sandbox->id);
@@ -105,6 +113,7 @@ static void runtime_clear(struct sandbox *sandbox)
     file_layout_clear(&runtime->layout);
     compiled_clear(&runtime->compiled);
     fd_list_close(&runtime->services);
+    fd_list_close(&runtime->main_client);
     names_clear(&runtime->names);
     *runtime = (struct runtime){0};
 }
@@ -207,16 +216,43 @@ static int tell_init(const struct sandbox *sandbox, enum osh_init_type type,
                     : 0;
 }
 
+static int pass_session(struct sandbox *sandbox, struct call *call, enum osh_init_type type,
+                        struct error *error)
+{
+    struct fd_list *main_client = &sandbox->runtime.main_client;
+
+    if (sandbox->runtime.is_quarantined)
+        return error_set(error, EPERM,
+                         "sandbox %s is in quarantine; see osh logs, then osh thaw or osh rm",
+                         sandbox->name);
+    int r = tell_init(sandbox, type, &call->fds, error);
+    if (r == 0 && type != OSH_INIT_SESSION) {
+        fd_list_close(main_client);
+        *main_client = (struct fd_list){{TAKE_FD(call->fds.fds[0])}, 1};
+    }
+    return r;
+}
+
 static void serve_running(struct sandbox *sandbox, struct call *call, bool is_main)
 {
     struct error error;
 
     if (call->fds.count > 0 &&
-        tell_init(sandbox, is_main ? OSH_INIT_MAIN_SESSION : OSH_INIT_SESSION, &call->fds, &error) <
-            0)
+        pass_session(sandbox, call, is_main ? OSH_INIT_MAIN_SESSION : OSH_INIT_SESSION, &error) < 0)
         call_fail(call, &error);
     else
         call_reply(call, sandbox_summary(sandbox));
+}
+
+int sandbox_attach(struct sandbox *sandbox, struct call *call, struct error *error)
+{
+    if (!sandbox->is_detachable || sandbox->state != SANDBOX_RUNNING)
+        return error_set(error, ENOTTY, "sandbox %s has no command that was started with --detach",
+                         sandbox->name);
+    int r = pass_session(sandbox, call, OSH_INIT_ATTACH, error);
+    if (r == 0)
+        call_reply(call, sandbox_summary(sandbox));
+    return r;
 }
 
 int sandbox_take_built(struct sandbox *sandbox, const struct osh_init_message *built,
@@ -238,10 +274,10 @@ int sandbox_record_runtime(struct sandbox *sandbox, struct error *error)
 {
     struct runtime *runtime = &sandbox->runtime;
     AUTO_JSON json_t *record = json_pack(
-        "{s:I, s:i, s:s, s:b, s:s, s:s, s:o}", "cgroup", (json_int_t)runtime->slot->cgroup_id,
-        "pid", runtime->pid, "doorbell", runtime->doorbell, "has_network", runtime->has_network,
-        "ca_key", runtime->authority.key, "ca_certificate", runtime->authority.certificate, "names",
-        names_to_json(&runtime->names));
+        "{s:b, s:I, s:i, s:s, s:b, s:s, s:s, s:o}", "detachable", sandbox->is_detachable, "cgroup",
+        (json_int_t)runtime->slot->cgroup_id, "pid", runtime->pid, "doorbell", runtime->doorbell,
+        "has_network", runtime->has_network, "ca_key", runtime->authority.key, "ca_certificate",
+        runtime->authority.certificate, "names", names_to_json(&runtime->names));
 
     runtime->names.has_unsaved_bindings = false;
     return store_set_runtime(sandbox->daemon->store, sandbox->id, record, error);
@@ -262,6 +298,7 @@ static int finish_build(struct sandbox *sandbox, const struct osh_init_message *
         return r;
     if (!daemon->has_pids_controller && (r = launch_map_all_ids(sandbox->runtime.pid)) < 0)
         return error_system(error, r, "cannot set up the sandbox's user namespace");
+    sandbox->runtime.slot->mode = sandbox->traces_opens ? OSH_MODE_TRACE : 0;
     __atomic_store_n(&sandbox->runtime.slot->backend, daemon->backend, __ATOMIC_SEQ_CST);
     r = tell_init(sandbox, OSH_INIT_ENFORCED, NULL, error);
     if (r < 0)

@@ -43,6 +43,8 @@ struct runtime {
     char *doorbell;
     struct authority authority;
     bool has_network;
+    bool is_quarantined;
+    struct fd_list main_client; /* to tell it of a quarantine */
     struct file_rules rules;
     struct file_layout layout;
     struct compiled compiled;
@@ -57,6 +59,7 @@ struct sandbox {
     int64_t id, created;
     char *name;
     bool lasting;
+    bool traces_opens, is_detachable;
     enum sandbox_state state;
     struct definition definition;
     struct revision revision;
@@ -69,6 +72,7 @@ struct sandbox {
 struct sandbox *sandbox_find(struct daemon *daemon, const char *name);
 struct sandbox *sandbox_new(struct daemon *daemon, int64_t id, const char *name, bool lasting);
 char *sandbox_cgroup_name(const struct sandbox *sandbox);
+int sandbox_cgroup_write(const struct sandbox *sandbox, const char *file, const char *value);
 char *sandbox_kept_directory(const struct sandbox *sandbox);
 size_t sandbox_process_count(const struct sandbox *sandbox);
 void sandbox_watch_init(struct sandbox *sandbox, int pidfd, int control);
@@ -78,6 +82,7 @@ int sandbox_take_built(struct sandbox *sandbox, const struct osh_init_message *b
 int sandbox_record_runtime(struct sandbox *sandbox, struct error *error);
 /* Answers CALL once the sandbox runs, which it starts if need be. It may free the sandbox. */
 void sandbox_serve(struct sandbox *sandbox, struct call *call);
+int sandbox_attach(struct sandbox *sandbox, struct call *call, struct error *error);
 /* Ends its processes, and waits for that. */
 int sandbox_stop(struct sandbox *sandbox, struct error *error);
 /* Stops it, and deletes all but its records. */
@@ -90,6 +95,10 @@ void watch_stop(struct watch *watch);
 
 /* launch.c: starts osh-init and other children. */
 int launch_init(struct sandbox *sandbox, struct error *error);
+/* For BPF-LSM: fits the running sandbox's view to RULES, and waits for the new layout. */
+int launch_amendment(struct sandbox *sandbox, const struct policy *policy,
+                     const struct file_rules *rules, struct file_layout *layout,
+                     struct error *error);
 int launch_map_all_ids(pid_t pid);
 /* In a new child: gives PROGRAM the CHANNEL as descriptor 3, and nothing else of ours. */
 _Noreturn void launch_exec(const char *program, const char *argument, int channel);
@@ -97,9 +106,15 @@ int doorbell_ring(const char *name);
 
 /* revision.c: policies, and how they reach the kernel. */
 int revision_parse(json_t *document, struct revision *revision, struct error *error);
+/* Refuses, by name, what this host cannot enforce. */
+int revision_check_host(const struct daemon *daemon, const struct revision *revision,
+                        struct error *error);
 void revision_clear(struct revision *revision);
 int revision_file_rules(const struct sandbox *sandbox, const struct revision *revision,
                         bool has_network, struct file_rules *rules, struct error *error);
+/* Brings a running BPF-LSM sandbox's view, too, in line with REVISION. */
+int revision_enforce_with_files(struct sandbox *sandbox, const struct revision *revision,
+                                bool has_network, struct error *error);
 /* Compiles and publishes. On failure the kernel keeps what it had. */
 int revision_enforce(struct sandbox *sandbox, const struct revision *revision, struct error *error);
 /* Numbers and stores the sandbox's revision, as the one after PREVIOUS. */
@@ -107,6 +122,18 @@ int revision_record(struct sandbox *sandbox, uint32_t previous, struct error *er
 /* Replaces the policy, and answers CALL once everything enforces it. */
 int revision_replace(struct sandbox *sandbox, struct revision *next, struct call *call,
                      struct error *error);
+
+/* limits.c: how many processes, and how much memory and CPU. */
+void limits_find_controllers(struct daemon *daemon);
+uint32_t limits_process_count(const struct policy *policy);
+int limits_check(const struct daemon *daemon, const struct policy *policy, struct error *error);
+int limits_apply(const struct sandbox *sandbox, const struct policy *policy, struct error *error);
+
+/* quarantine.c: what follows when a sandbox touches something that it must not. */
+void quarantine_start(struct sandbox *sandbox);
+/* Freezes or kills the sandbox if the kernel has marked it. */
+void quarantine_enforce(struct sandbox *sandbox);
+int quarantine_release(struct sandbox *sandbox, struct error *error);
 
 /* proxy.c: the sandbox's osh-proxy, started on first use. */
 void proxy_await_use(struct sandbox *sandbox);
