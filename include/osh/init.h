@@ -26,6 +26,11 @@ enum osh_init_type {
     OSH_INIT_SESSION,
     OSH_INIT_MAIN_SESSION,
     OSH_INIT_ATTACH, /* the client takes over a detached main session */
+    /* From oshd: end if nothing runs. The reply is ENDED or BUSY. */
+    OSH_INIT_RETIRE,
+    OSH_INIT_BUSY,
+    /* To oshd, under Landlock: the host removed or replaced something that was a mount point. */
+    OSH_INIT_MOUNTS_CHANGED,
     /* To oshd, before the main session learns of it: nothing is left running. */
     OSH_INIT_ENDED,
 };

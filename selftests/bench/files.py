@@ -70,3 +70,27 @@ def opens(world: World) -> Iterator[Row]:
               inside["read"].calls - native["read"].calls, "whole open", whole)
     yield Row("added to open outside every sandbox", UNIT,
               outside.calls + outside.files[0] - whole, "whole open", whole)
+
+
+def rule_counts(world: World) -> Iterator[Row]:
+    """One open at depth 12, as the rules beside its own grow in number and kind."""
+    tree = world.directory("read-only")
+    directory = _plant_files(tree)[1]
+    neighbours = [str(world.directory("rule")) for _ in range(254)]
+    command: list[Argument] = [world.program("bench-open"), "read", "-", directory]
+    native = Cost.parse(execute(*command, user=USER_ID)).files[0]
+
+    def added(sandbox: Sandbox, others: list[str], denied: int = 0) -> float:
+        policy = {"version": 1,
+                  "filesystem_policy": {"read_only": ["/usr", str(tree), *others]},
+                  "osh": {"files": {"deny": [f"**/.secret{i}" for i in range(denied)]}}}
+        return Cost.parse(sandbox.run(*command, policy=policy)).files[0] - native
+
+    for backend in "bpf-lsm", "landlock":
+        with osh_turn(world, backend) as osh:
+            sandbox = Sandbox(osh, "bench")
+            one = added(sandbox, [])
+            yield Row(f"added to open, 256 rules, {backend}", UNIT, added(sandbox, neighbours),
+                      "one rule", one, ("<=", 1.05) if backend == "bpf-lsm" else None)
+            if backend == "bpf-lsm":
+                yield Row("added to open, 15 deny globs", UNIT, added(sandbox, [], 15), "none", one)

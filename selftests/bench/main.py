@@ -9,6 +9,8 @@ from typing import Callable, Iterator
 import files
 import launch
 import network
+import quarantine
+import workloads
 from harness import World
 from harness.settings import SOURCE
 from rows import HEADER, Row
@@ -19,12 +21,15 @@ Benchmark = Callable[[World], Iterator[Row]]
 TIMED: dict[str, Benchmark] = {
     "start": launch.start,
     "start-network": launch.start_with_network,
+    "quarantine": quarantine.delay,
     "throughput": network.throughput,
     "connect": network.connect,
 }
 # These run in a guest whose clock counts instructions.
 COUNTED: dict[str, Benchmark] = {
     "open": files.opens,
+    "open-rules": files.rule_counts,
+    "workloads": workloads.compare,
 }
 
 

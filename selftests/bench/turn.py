@@ -2,9 +2,10 @@
 
 import json
 from contextlib import contextmanager
-from typing import Any, Iterator
+from typing import Any, Iterator, Optional
 
 from harness import Instance, World, execute, wait_until
+from harness.settings import FORCED_BACKEND
 
 
 def _list(kind: str) -> Any:
@@ -12,8 +13,8 @@ def _list(kind: str) -> Any:
 
 
 @contextmanager
-def osh_turn(world: World) -> Iterator[Instance]:
-    with Instance(world) as osh:
+def osh_turn(world: World, backend: Optional[str] = FORCED_BACKEND) -> Iterator[Instance]:
+    with Instance(world, backend) as osh:
         yield osh
         programs = {link["prog_id"] for link in _list("link")
                     if any(path.startswith(f"{osh.state}/") for path in link.get("pinned", []))}

@@ -71,7 +71,7 @@ class Quarantine(Containment):
         self.addCleanup(process.kill)
 
         def attempt(script):
-            process.stdin.write(f"{script} 2>/dev/null; echo $?\n".encode())
+            process.stdin.write(f"{script}; echo $?\n".encode())
             return process.stdout.readline() == b"0\n"
 
         others = ["true < plain", "true <> /dev/tcp/100.128.0.11/7"]

@@ -3,7 +3,7 @@
 import os
 import shutil
 
-from harness import USER_ID, SystemTest, only_on
+from harness import USER_ID, SystemTest, only_on, put
 
 LOADER = "/lib64/ld-linux-x86-64.so.2"
 
@@ -19,27 +19,12 @@ def files(**lists):
         "read_write": list(map(str, lists.get("read_write", [])))}}
 
 
-def put(path, text="secret\n"):
-    """Writes a file that the sandbox's identity owns, with the directories that it lacks."""
-    for directory in reversed(path.parents):
-        if not directory.exists():
-            directory.mkdir()
-            os.chown(directory, USER_ID, USER_ID)
-    path.write_text(text)
-    os.chown(path, USER_ID, USER_ID)
-    return path
-
-
 class PatternTest(SystemTest):
     def shell(self, policy):
         self.box = self.sandbox(policy)
         shell = self.box.exec_shell()
         self.addCleanup(shell.close)
         return shell
-
-    def in_home(self, name):
-        self.addCleanup(shutil.rmtree, self.world.home / name.split("/")[0], ignore_errors=True)
-        return put(self.world.home / name)
 
 
 @only_on("landlock")

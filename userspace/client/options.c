@@ -18,7 +18,9 @@ int option_next(int argc, char **argv, const struct option_set *set)
 {
     opterr = 0;
     int option = getopt_long(argc, argv, set->stop_at_operand ? "+:" : ":", set->options, NULL);
-    const char *word = argv[optind - 1];
+    char letter[] = {'-', (char)optopt, '\0'};
+    const char *word =
+        option == '?' && optopt && !text_after(argv[optind - 1], "--") ? letter : argv[optind - 1];
 
     if (option == '?' && (streq(word, "--help") || streq(word, "-h"))) {
         fputs(set->usage, stdout);

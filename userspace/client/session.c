@@ -220,8 +220,8 @@ static int run(const char *method, json_t *parameters, const struct command *com
     session.sandbox = json_text(reply, "name");
     if (r == 0)
         r = follow(&session, error);
-    streams_finish(&session.streams);
-    return r;
+    int lost = streams_finish(&session.streams);
+    return r >= 0 && lost < 0 ? error_system(error, lost, "cannot write the command's output") : r;
 }
 
 int session_run(const char *method, json_t *parameters, const struct command *command)

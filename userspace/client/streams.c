@@ -7,7 +7,6 @@
 #include <sys/statfs.h>
 #include <sys/sysmacros.h>
 
-#include "base/error.h"
 #include "base/memory.h"
 
 /* A process left in the background could keep writing for ever. Pipes hold far less than this. */
@@ -179,7 +178,7 @@ static bool relay_step(const struct streams *streams, struct relay *relay)
         relay->start += moved;
     } else if (moved == 0 || (errno != EAGAIN && errno != EINTR)) {
         if (!is_empty && relay != &streams->input && errno != EPIPE && errno != EIO)
-            complain("cannot write the command's output: %s", strerror(errno));
+            relay->failure = errno;
         relay_end(streams, relay);
     }
     return moved > 0;
@@ -232,7 +231,7 @@ static void relay_flush(const struct streams *streams, struct relay *relay)
     }
 }
 
-void streams_finish(struct streams *streams)
+int streams_finish(struct streams *streams)
 {
     int unread = 0;
 
@@ -247,4 +246,5 @@ void streams_finish(struct streams *streams)
     free(streams->input.buffer);
     if (streams->is_interactive && streams->master >= 0)
         tcsetattr(STDIN_FILENO, TCSADRAIN, &streams->saved);
+    return -(streams->outputs[0].failure ?: streams->outputs[1].failure);
 }

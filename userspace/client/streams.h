@@ -16,6 +16,7 @@
 struct relay {
     int from, to; /* -1 once it has ended */
     size_t start, end;
+    int failure; /* the errno of output that was lost */
     char *buffer;
 };
 
@@ -47,5 +48,5 @@ void streams_resize(const struct streams *streams);
 void streams_watch(const struct streams *streams, struct pollfd *watched);
 void streams_pump(struct streams *streams, const struct pollfd *watched);
 
-/* Writes out what the command left, and restores the caller's terminal. */
-void streams_finish(struct streams *streams);
+/* Writes out what the command left, and restores the caller's terminal. Fails if any was lost. */
+int streams_finish(struct streams *streams);

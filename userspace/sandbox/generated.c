@@ -96,6 +96,7 @@ void generated_environment_set(const struct sandbox_spec *spec)
         {"PWD", spec->workdir},
         {"OSH_SANDBOX", spec->name},
         {"GIT_CONFIG_SYSTEM", GIT_FILE},
+        {"npm_config_update_notifier", "false"},
         {"SSL_CERT_FILE", BUNDLE_FILE},
         {"CURL_CA_BUNDLE", BUNDLE_FILE},
         {"REQUESTS_CA_BUNDLE", BUNDLE_FILE},

@@ -34,6 +34,11 @@ int open_exactly(const char *path)
 
 void act_as(const struct identity *identity)
 {
+    static bool is_acting;
+
+    if (is_acting == (identity != NULL))
+        return;
+    is_acting = identity;
     setfsgid(identity ? identity->gid : 0);
     setfsuid(identity ? identity->uid : 0);
 }
@@ -201,9 +206,10 @@ static char *find_or_make(const struct sandbox_spec *spec, const struct file_rul
 
     if (real || errno != ENOENT || rule->access != FILE_WRITE || rule->origin != ORIGIN_POLICY)
         return real;
+    uid_t uid = setfsuid(-1);
     act_as(&spec->identity);
     make_directories(rule->path);
-    act_as(NULL);
+    act_as(uid ? &spec->identity : NULL);
     return realpath(rule->path, NULL);
 }
 
@@ -271,10 +277,19 @@ int grants_resolve(const struct sandbox_spec *spec, struct view *view, struct er
 {
     add_private_places(spec, view);
     for (size_t i = 0; i < spec->rules.count; i++) {
-        int r = resolve_rule(spec, view, &spec->rules.items[i], error);
+        const struct file_rule *rule = &spec->rules.items[i];
+        /*
+         * A mount skips the permissions of the directories above it, so the identity has to pass
+         * them here. Root chose the work directory, and the dedicated account stands in for root.
+         */
+        bool as_root =
+            spec->identity.uid == IDENTITY_DEDICATED_ID || path_below(rule->path, spec->workdir);
+        act_as(as_root ? NULL : &spec->identity);
+        int r = resolve_rule(spec, view, rule, error);
         if (r < 0)
             return r;
     }
+    act_as(NULL);
     view_sort(view);
 
     for (size_t i = 0; i < view->count; i++) {

@@ -110,11 +110,17 @@ static int attach(int tree, const char *path)
     return r < 0 ? -errno : 0;
 }
 
+static bool is_mount_root(int fd)
+{
+    struct statx status;
+    return statx(fd, "", AT_EMPTY_PATH, 0, &status) == 0 &&
+           (status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}
+
 /* A mount point cannot be renamed, so nobody can swap what lies on the way to a stricter rule. */
 static int pin_directories(const struct place *above, const char *path)
 {
     AUTO_FREE char *parent = path_join(path, "..");
-    struct statx status;
 
     if (streq(parent, above->path))
         return 0;
@@ -122,8 +128,7 @@ static int pin_directories(const struct place *above, const char *path)
     AUTO_CLOSE int directory = r < 0 ? r : open_exactly(parent);
     if (directory < 0)
         return directory;
-    if (statx(directory, "", AT_EMPTY_PATH, 0, &status) == 0 &&
-        (status.stx_attributes & STATX_ATTR_MOUNT_ROOT))
+    if (is_mount_root(directory))
         return 0;
     AUTO_CLOSE int tree = clone_tree(directory, "");
     return tree < 0 ? tree : attach(tree, parent);
@@ -175,6 +180,14 @@ static int mount_new(const struct sandbox_spec *spec, const struct place *place)
     return mount(type, place->path, type, flags, options) < 0 ? -errno : 0;
 }
 
+/* Writable places inside one another share a mount. */
+static const struct place *outermost_writable(const struct view *view, const struct place *place)
+{
+    const struct place *above = view_enclosing(view, place->path, true);
+    return wants_writable_mount(above) && !is_private(above) ? outermost_writable(view, above)
+                                                             : place;
+}
+
 static int put_place(const struct sandbox_spec *spec, const struct view *view, struct place *place)
 {
     const struct place *above = view_enclosing(view, place->path, true);
@@ -186,7 +199,7 @@ static int put_place(const struct sandbox_spec *spec, const struct view *view, s
     if (is_private(above))
         r = make_in_private(spec, above, place->path, place->type, NULL);
     else if (mounts_enforce(spec) && wants_writable_mount(above))
-        r = pin_directories(above, place->path);
+        r = pin_directories(outermost_writable(view, above), place->path);
     if (r < 0)
         return r;
     r = place->mount >= 0 ? attach(place->mount, place->path) : mount_new(spec, place);
@@ -227,7 +240,7 @@ static bool is_in_place(const struct place *place)
     struct stat there, wanted;
 
     return place->kind != PLACE_HOST ||
-           (fstat(seen, &there) == 0 && fstat(place->fd, &wanted) == 0 &&
+           (is_mount_root(seen) && fstat(seen, &there) == 0 && fstat(place->fd, &wanted) == 0 &&
             there.st_dev == wanted.st_dev && there.st_ino == wanted.st_ino);
 }
 

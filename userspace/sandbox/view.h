@@ -6,7 +6,7 @@
 /* ID_MAP is a user namespace that shows root's files in the work directory as ours, or -1. */
 int view_build(const struct sandbox_spec *spec, struct view *view, int id_map, struct error *error);
 
-/* For BPF-LSM: enters the namespace of the running INIT, a pidfd, and adds what is missing there.
+/* Enters the namespace of the running INIT, a pidfd, and adds what is missing there.
  */
 int view_amend(const struct sandbox_spec *spec, struct view *view, int id_map, int init,
                struct error *error);

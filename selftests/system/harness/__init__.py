@@ -5,9 +5,9 @@ from .commands import Result, Shell, execute, wait_until
 from .instance import Instance, Sandbox
 from .policies import CURL, endpoint, network_policy
 from .settings import PATIENCE
-from .world import ECHO_PORT, USER_ID, World
+from .world import ECHO_PORT, USER_ID, World, put
 
 __all__ = [
     "CURL", "ECHO_PORT", "Instance", "PATIENCE", "Result", "Sandbox", "Shell", "SystemTest",
-    "USER_ID", "World", "endpoint", "execute", "network_policy", "only_on", "wait_until",
+    "USER_ID", "World", "endpoint", "execute", "network_policy", "only_on", "put", "wait_until",
 ]

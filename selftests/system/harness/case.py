@@ -6,11 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Callable, ClassVar, Optional, TypeVar
 
-from .commands import Result
+from .commands import Result, execute
 from .instance import Instance, Sandbox
 from .policies import Policy
 from .settings import FORCED_BACKEND
-from .world import USER_ID, World
+from .world import USER_ID, World, put
 
 BACKENDS = ("landlock", "bpf-lsm")
 
@@ -49,6 +49,11 @@ class SystemTest(unittest.TestCase):
             self.addCleanup(sandbox.osh, "rm", sandbox.name)
             sandbox.load(policy).check()
         return sandbox
+
+    def in_home(self, name: str, text: str = "secret\n") -> Path:
+        """A file in the identity's real home, for the length of this test."""
+        self.addCleanup(execute, "rm", "-rf", self.world.home / name.split("/")[0])
+        return put(self.world.home / name, text)
 
     def separate_instance(self, backend: Optional[str] = FORCED_BACKEND) -> Instance:
         """A daemon of this test's own, to stop, kill or restart."""

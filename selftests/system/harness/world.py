@@ -57,6 +57,17 @@ def _reachable(address: str) -> bool:
         return False
 
 
+def put(path: Path, text: str = "secret\n") -> Path:
+    """Writes a file that the sandbox's identity owns, with the directories that it lacks."""
+    for directory in reversed(path.parents):
+        if not directory.exists():
+            directory.mkdir()
+            os.chown(directory, USER_ID, USER_ID)
+    path.write_text(text)
+    os.chown(path, USER_ID, USER_ID)
+    return path
+
+
 class World:
     """Moves this process into namespaces of its own, for good; they vanish when it ends."""
 

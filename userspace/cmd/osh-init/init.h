@@ -10,6 +10,7 @@ struct init {
     struct sandbox_spec spec;
     int control; /* -1 while no oshd runs */
     int doorbell;
+    int mounts; /* the mount table, to poll, where mounts enforce the rules; else -1 */
     struct osh_init_message built;
     /* Holding the proxy's sockets here keeps their ports from ever passing to anyone else. */
     struct fd_list built_fds;

@@ -71,7 +71,10 @@ static int build(struct init *init, int id_map, int *ruleset, struct error *erro
                 ?: view_build(spec, &view, id_map, error) ?: enter_workdir(spec, &view, error);
     if (r < 0)
         return r;
-    AUTO_CLOSE int proc_self = spec->backend == OSH_BACKEND_BPF_LSM ? open_proc_self() : -1;
+    AUTO_CLOSE int proc_self = open_proc_self();
+    init->mounts = spec->backend == OSH_BACKEND_LANDLOCK
+                       ? openat(proc_self, "mountinfo", O_RDONLY | O_CLOEXEC)
+                       : -1;
     r = describe(init, &view, proc_self, error) ?: services_bind(init, error);
     if (r < 0)
         return r;

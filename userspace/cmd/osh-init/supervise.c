@@ -35,17 +35,22 @@ static void tell(int client, enum osh_session_type type, int value, const struct
     io_send(client, &message, sizeof(message), fds);
 }
 
+static void tell_daemon(const struct init *init, enum osh_init_type type)
+{
+    struct osh_init_message message = {.type = type};
+
+    io_send(init->control, &message, sizeof(message), NULL);
+}
+
 /* Leftovers are dead, and oshd has heard of it, before the client returns to its caller. */
 static _Noreturn void end_sandbox(const struct supervisor *supervisor,
                                   const struct session *session, enum osh_session_type type,
                                   int value)
 {
-    struct osh_init_message ended = {.type = OSH_INIT_ENDED};
-
     kill(-1, SIGKILL);
     while (waitpid(-1, NULL, __WALL) > 0)
         continue;
-    io_send(supervisor->init->control, &ended, sizeof(ended), NULL);
+    tell_daemon(supervisor->init, OSH_INIT_ENDED);
     tell(session->fd, type, value, NULL);
     _exit(0);
 }
@@ -156,6 +161,19 @@ static void attach(struct supervisor *supervisor, int *client)
     tell(*client, OSH_SESSION_FAILED, ENOTTY, NULL);
 }
 
+/* Only we know of a command that oshd has passed on, but that has no process yet. */
+static void retire(struct supervisor *supervisor)
+{
+    siginfo_t any;
+
+    reap(supervisor);
+    bool is_busy =
+        supervisor->count > 0 || waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+    tell_daemon(supervisor->init, is_busy ? OSH_INIT_BUSY : OSH_INIT_ENDED);
+    if (!is_busy)
+        _exit(0);
+}
+
 static void serve_daemon(struct supervisor *supervisor)
 {
     CLEANUP(fd_list_close) struct fd_list fds = {0};
@@ -163,6 +181,8 @@ static void serve_daemon(struct supervisor *supervisor)
 
     if (io_receive(supervisor->init->control, &message, sizeof(message), &fds) != sizeof(message))
         close_fd(&supervisor->init->control);
+    else if (message.type == OSH_INIT_RETIRE)
+        retire(supervisor);
     else if (fds.count == 1 && message.type == OSH_INIT_ATTACH)
         attach(supervisor, &fds.fds[0]);
     else if (fds.count == 1)
@@ -206,6 +226,7 @@ static void serve_once(struct supervisor *supervisor)
         CHILDREN,
         CONTROL,
         DOORBELL,
+        MOUNTS,
         SERVICES,
         SESSIONS = SERVICES + IO_FDS_MAX
     };
@@ -219,11 +240,14 @@ static void serve_once(struct supervisor *supervisor)
     watched[CHILDREN].fd = supervisor->children;
     watched[CONTROL].fd = init->control;
     watched[DOORBELL].fd = init->doorbell;
+    watched[MOUNTS] = (struct pollfd){init->mounts, POLLPRI, 0};
     for (size_t i = 1; init->control < 0 && i < init->built_fds.count; i++)
         watched[SERVICES + i].fd = init->built_fds.fds[i];
     if (poll(watched, count, -1) <= 0)
         return;
 
+    if (watched[MOUNTS].revents)
+        tell_daemon(init, OSH_INIT_MOUNTS_CHANGED);
     /* Backwards, since ending a session moves the last one into its place. */
     for (size_t i = count; i-- > SERVICES;) {
         if (watched[i].revents && i >= SESSIONS)

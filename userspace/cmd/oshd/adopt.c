@@ -52,6 +52,8 @@ static int reconnect(struct sandbox *sandbox, const json_t *record, struct error
     if (r < 0)
         return r;
     sandbox->state = SANDBOX_RUNNING;
+    if (slot->backend == OSH_BACKEND_LANDLOCK)
+        refresh_mounts(sandbox);
     proxy_await_use(sandbox);
     return 0;
 }

@@ -1,4 +1,5 @@
 #include <bpf/libbpf.h>
+#include <fnmatch.h>
 #include <time.h>
 
 #include "base/path.h"
@@ -55,6 +56,43 @@ void audit_record(struct sandbox *sandbox, struct audit_event *event)
     store_add_event(sandbox->daemon->store, event);
 }
 
+/* Ordinary tools try these and carry on, so they are recorded without crowding the denials. */
+static bool is_routine(const char *path, bool reads)
+{
+    static const char *const harmless_reads[] = {"/", "/proc/1/environ", NULL};
+    static const char *const harmless_writes[] = {
+        "*/__pycache__", "*/__pycache__/*",     "/proc/*/coredump_filter",
+        "/proc/*/mem",   "/proc/*/task/*/comm", NULL,
+    };
+
+    for (const char *const *pattern = reads ? harmless_reads : harmless_writes; *pattern;
+         pattern++) {
+        if (fnmatch(*pattern, path, 0) == 0)
+            return true;
+    }
+    return false;
+}
+
+static const char *explain_refusal(struct kernel_report *report, enum file_access access)
+{
+    const struct osh_event *event = report->event;
+    bool reads = event->operation == OSH_OP_READ || event->operation == OSH_OP_EXEC;
+
+    if (is_routine(report->entry.target, reads) && (reads || access == FILE_READ)) {
+        report->entry.action = "audit";
+        return "refused; tools routinely try this and carry on";
+    }
+    if (access == FILE_NONE)
+        return "no file rule covers this path";
+    if (access == FILE_READ && !reads)
+        return "the file rules make this path read-only";
+    if (event->outcome == OSH_DENIED)
+        return "the directory that holds this path is not writable";
+    if (event->operation == OSH_OP_RENAME || event->operation == OSH_OP_LINK)
+        return NULL;
+    return "its permissions refuse this, or a symlink leads out of the policy";
+}
+
 static void record_file(struct kernel_report *report)
 {
     const struct osh_event *event = report->event;
@@ -66,23 +104,12 @@ static void record_file(struct kernel_report *report)
         event->operation == OSH_OP_EXEC || event->operation == OSH_OP_MAP_CODE ? "exec" : "file";
     report->entry.count = event->count;
     report->entry.target = path;
-    if (event->outcome == OSH_DENIED || event->outcome == OSH_DENIED_UNCONFIRMED) {
-        bool reads = event->operation == OSH_OP_READ || event->operation == OSH_OP_EXEC;
-        enum file_access access = has_name ? file_layout_access(layout, path) : FILE_NONE;
-
-        if (access == FILE_NONE)
-            report->entry.reason = "no file rule covers this path";
-        else if (access == FILE_READ && !reads)
-            report->entry.reason = "the file rules make this path read-only";
-        else if (event->outcome == OSH_DENIED)
-            report->entry.reason = "the directory that holds this path is not writable";
-        else if (event->operation == OSH_OP_RENAME || event->operation == OSH_OP_LINK)
-            return; /* both paths are reported, and this is not the one at fault */
-        else
-            report->entry.reason =
-                "its permissions refuse this, or a symlink leads out of the policy";
-    }
-    audit_record(report->sandbox, &report->entry);
+    if (event->outcome == OSH_DENIED || event->outcome == OSH_DENIED_UNCONFIRMED)
+        report->entry.reason =
+            explain_refusal(report, has_name ? file_layout_access(layout, path) : FILE_NONE);
+    /* Both paths of a rename or link are reported, and one may not be at fault. */
+    if (event->outcome == OSH_ALLOWED || report->entry.reason)
+        audit_record(report->sandbox, &report->entry);
 }
 
 static struct decision explain(const struct kernel_report *report, const char *host,

@@ -239,6 +239,7 @@ int launch_init(struct sandbox *sandbox, struct error *error)
     if (r < 0)
         return error_system(error, r, "cannot instruct osh-init");
 
+    runtime->files_fingerprint = sandbox->lasting ? refresh_fingerprint(&runtime->rules) : 0;
     /* While init builds the view we have nothing else to do. A failure comes up again next time. */
     authority_make(&daemon->authority, error);
     return 0;

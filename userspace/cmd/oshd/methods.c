@@ -67,6 +67,7 @@ static int exec(struct call *call, struct error *error)
         return error_set(error, EINVAL,
                          "the stored policy of sandbox %s is not valid; load another",
                          sandbox->name);
+    refresh_before_command(sandbox);
     sandbox_serve(sandbox, call);
     return 0;
 }
@@ -226,16 +227,10 @@ static int stop(struct call *call, struct error *error)
 
     settle(daemon, error);
     TAILQ_FOREACH (sandbox, &daemon->sandboxes, link) {
-        if (!sandbox->lasting || sandbox->state == SANDBOX_BUILDING ||
-            sandbox_process_count(sandbox))
+        if (!sandbox_retire(sandbox))
             return error_set(error, EBUSY,
                              "commands are running in sandbox %s; end them, or osh rm %s",
                              sandbox->name, sandbox->name);
-    }
-    TAILQ_FOREACH (sandbox, &daemon->sandboxes, link) {
-        int r = sandbox_stop(sandbox, error);
-        if (r < 0)
-            return r;
     }
     daemon->is_stopping = true;
     event_base_loopbreak(daemon->loop);

@@ -95,6 +95,7 @@ int revision_enforce_with_files(struct sandbox *sandbox, const struct revision *
         return r;
     }
     SWAP(runtime->rules, rules);
+    runtime->files_fingerprint = refresh_fingerprint(&runtime->rules);
     runtime->has_network = has_network;
     return sandbox_record_runtime(sandbox, error);
 }
@@ -188,12 +189,8 @@ static int replace_live(struct sandbox *sandbox, struct revision *next, bool wit
     return r;
 }
 
-static int replace_by_rebuilding(struct sandbox *sandbox, struct revision *next, struct call *call,
-                                 struct error *error)
+static int replace_by_rebuilding(struct sandbox *sandbox, struct revision *next, struct call *call)
 {
-    int r = sandbox_stop(sandbox, error);
-    if (r < 0)
-        return r;
     sandbox->fallback = sandbox->revision;
     sandbox->revision = *next;
     *next = (struct revision){0};
@@ -222,8 +219,11 @@ int revision_replace(struct sandbox *sandbox, struct revision *next, struct call
     if (sandbox->state == SANDBOX_BUILDING)
         return error_set(error, EBUSY, "sandbox %s is still starting; try again", sandbox->name);
     int r = revision_check_host(sandbox->daemon, next, error);
-    if (r < 0 || sandbox->state == SANDBOX_STOPPED)
-        return r ?: replace_by_rebuilding(sandbox, next, call, error);
+    if (r < 0)
+        return r;
+    refresh_before_command(sandbox);
+    if (sandbox->state == SANDBOX_STOPPED)
+        return replace_by_rebuilding(sandbox, next, call);
 
     bool has_lsm = sandbox->daemon->backend == OSH_BACKEND_BPF_LSM;
     bool fixed_limit_changes =
@@ -234,8 +234,8 @@ int revision_replace(struct sandbox *sandbox, struct revision *next, struct call
         return change;
     if (!fixed_limit_changes && (change == CHANGE_NONE || (change == CHANGE_OF_RULES && has_lsm)))
         return replace_live(sandbox, next, change != CHANGE_NONE, call, error);
-    if (sandbox->lasting && !sandbox->runtime.is_quarantined && sandbox_process_count(sandbox) == 0)
-        return replace_by_rebuilding(sandbox, next, call, error);
+    if (sandbox_retire(sandbox))
+        return replace_by_rebuilding(sandbox, next, call);
 
     if (fixed_limit_changes)
         return refuse_while_running(sandbox, "osh.limits.pids", "the host has no pids controller",

@@ -216,6 +216,29 @@ static int tell_init(const struct sandbox *sandbox, enum osh_init_type type,
                     : 0;
 }
 
+bool sandbox_retire(struct sandbox *sandbox)
+{
+    struct pollfd control = {.fd = sandbox->runtime.control.fd, .events = POLLIN};
+    struct osh_init_message answer = {0};
+    bool mounts_changed = false;
+    struct error error;
+
+    if (sandbox->state == SANDBOX_STOPPED)
+        return true;
+    if (sandbox->state != SANDBOX_RUNNING || !sandbox->lasting || sandbox->runtime.is_quarantined ||
+        tell_init(sandbox, OSH_INIT_RETIRE, NULL, &error) < 0)
+        return false;
+    while (poll(&control, 1, STOP_WAIT_MS) > 0 &&
+           io_receive(control.fd, &answer, sizeof(answer), NULL) == sizeof(answer) &&
+           answer.type == OSH_INIT_MOUNTS_CHANGED)
+        mounts_changed = true;
+    if (answer.type == OSH_INIT_ENDED)
+        return sandbox_stop(sandbox, &error) == 0;
+    if (mounts_changed)
+        refresh_mounts(sandbox);
+    return false;
+}
+
 static int pass_session(struct sandbox *sandbox, struct call *call, enum osh_init_type type,
                         struct error *error)
 {
@@ -312,6 +335,8 @@ static int finish_build(struct sandbox *sandbox, const struct osh_init_message *
         serve_running(sandbox, call, !sandbox->lasting && LIST_EMPTY(&sandbox->awaiting_build));
     }
     proxy_await_use(sandbox);
+    /* Without its record, a later oshd would take it for a stray. A failure is tried again. */
+    store_commit(daemon->store, false, error);
     return 0;
 }
 
@@ -329,6 +354,11 @@ static void on_init_message(evutil_socket_t control, short what, void *context)
     if (size == sizeof(message) && sandbox->state == SANDBOX_BUILDING) {
         if (finish_build(sandbox, &message, &fds, &error) < 0)
             give_up(sandbox, &error);
+        return;
+    }
+    if (size == sizeof(message) && message.type != OSH_INIT_ENDED) {
+        if (message.type == OSH_INIT_MOUNTS_CHANGED)
+            refresh_mounts(sandbox);
         return;
     }
     watch_stop(&sandbox->runtime.control);

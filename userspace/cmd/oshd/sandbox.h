@@ -46,6 +46,7 @@ struct runtime {
     bool is_quarantined;
     struct fd_list main_client; /* to tell it of a quarantine */
     struct file_rules rules;
+    uint64_t files_fingerprint; /* of what the rules' paths led to when the view was made */
     struct file_layout layout;
     struct compiled compiled;
     struct fd_list services;
@@ -85,6 +86,8 @@ void sandbox_serve(struct sandbox *sandbox, struct call *call);
 int sandbox_attach(struct sandbox *sandbox, struct call *call, struct error *error);
 /* Ends its processes, and waits for that. */
 int sandbox_stop(struct sandbox *sandbox, struct error *error);
+/* Stops it if nothing runs in it, and says whether it is stopped now. */
+bool sandbox_retire(struct sandbox *sandbox);
 /* Stops it, and deletes all but its records. */
 int sandbox_remove(struct sandbox *sandbox, struct error *error);
 json_t *sandbox_summary(const struct sandbox *sandbox);
@@ -95,7 +98,7 @@ void watch_stop(struct watch *watch);
 
 /* launch.c: starts osh-init and other children. */
 int launch_init(struct sandbox *sandbox, struct error *error);
-/* For BPF-LSM: fits the running sandbox's view to RULES, and waits for the new layout. */
+/* Fits the running sandbox's view to RULES, and waits for the new layout. */
 int launch_amendment(struct sandbox *sandbox, const struct policy *policy,
                      const struct file_rules *rules, struct file_layout *layout,
                      struct error *error);
@@ -122,6 +125,11 @@ int revision_record(struct sandbox *sandbox, uint32_t previous, struct error *er
 /* Replaces the policy, and answers CALL once everything enforces it. */
 int revision_replace(struct sandbox *sandbox, struct revision *next, struct call *call,
                      struct error *error);
+
+/* refresh.c: rules name paths, but mounts and Landlock hold on to the files that were there. */
+uint64_t refresh_fingerprint(const struct file_rules *rules);
+void refresh_before_command(struct sandbox *sandbox);
+void refresh_mounts(struct sandbox *sandbox);
 
 /* limits.c: how many processes, and how much memory and CPU. */
 void limits_find_controllers(struct daemon *daemon);
