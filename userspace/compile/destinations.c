@@ -3,13 +3,10 @@
 #include "base/text.h"
 #include "policy/network.h"
 
-#define STAND_IN_PREFIX 112
-
 /* One port of one endpoint that lists a host. */
 struct listing {
     const struct endpoint *endpoint;
     const char *host;
-    size_t rule;
     uint16_t port;
 };
 
@@ -25,15 +22,14 @@ static void listings_clear(struct listings *listings)
 
 static void listings_add(struct listings *listings, const struct policy *policy, const char *host)
 {
-    for (size_t rule = 0; rule < policy->rule_count; rule++) {
-        for (size_t i = 0; i < policy->rules[rule].endpoint_count; i++) {
-            const struct endpoint *endpoint = &policy->rules[rule].endpoints[i];
-            if (!endpoint_matches_host(endpoint, host))
-                continue;
-            for (size_t p = 0; p < endpoint->port_count; p++)
-                *APPEND(listings->items, listings->count) =
-                    (struct listing){endpoint, host, rule, endpoint->ports[p]};
-        }
+    struct endpoint_search search = {policy, host, 0};
+
+    if (policy_quarantines_host(policy, host))
+        return;
+    for (const struct endpoint *endpoint; (endpoint = endpoint_search_next(&search));) {
+        for (size_t i = 0; i < endpoint->port_count; i++)
+            *APPEND(listings->items, listings->count) =
+                (struct listing){endpoint, host, endpoint->ports[i]};
     }
 }
 
@@ -58,11 +54,16 @@ static size_t port_end(const struct listings *listings, size_t start)
     return end;
 }
 
+static size_t group_of(const struct destination_source *source, const struct listing *listing)
+{
+    return source->compiled->group_of_rule[listing->endpoint->rule - source->policy->rules];
+}
+
 /* Returns whether the listing is inspected. */
 static bool admit(const struct destination_source *source, const struct listing *listing,
                   struct osh_destination *value)
 {
-    size_t group = source->compiled->group_of_rule[listing->rule];
+    size_t group = group_of(source, listing);
     bool inspected = endpoint_is_inspected(source->policy, listing->endpoint, listing->host);
 
     groups_add(&value->allowed, group);
@@ -83,22 +84,31 @@ static bool covers_range(const struct endpoint *endpoint, const struct address_r
     return false;
 }
 
+/* Whether the endpoint's author chose this very host or address. */
+static bool spells_out(const struct endpoint *endpoint, const struct address_range *range)
+{
+    for (size_t i = 0; i < endpoint->allowed_ip_count; i++) {
+        const struct address_range *allowed = &endpoint->allowed_ips[i];
+        if (allowed->prefix == 128 && range->prefix == 128 &&
+            address_equal(&allowed->base, &range->base))
+            return true;
+    }
+    return endpoint->host && !endpoint->host_glob.text;
+}
+
 static int emit_range(const struct destination_source *source, const struct address_range *range,
-                      const char *const *names, size_t name_count, const char *changed,
+                      const char *const *names, size_t name_count, const char *departed,
                       const struct destination_sink *sink)
 {
     CLEANUP(listings_clear) struct listings listings = {0};
     struct address_text literal = address_format(&range->base);
-    bool changed_is_known = !changed;
     int r = 0;
 
     listings_add(&listings, source->policy, literal.text);
-    for (size_t i = 0; i < name_count; i++) {
+    for (size_t i = 0; i < name_count; i++)
         listings_add(&listings, source->policy, names[i]);
-        changed_is_known |= names[i] == changed;
-    }
-    if (!changed_is_known)
-        listings_add(&listings, source->policy, changed);
+    if (departed)
+        listings_add(&listings, source->policy, departed); /* its ports need writing too */
     listings_sort(&listings);
 
     for (size_t start = 0, end; r == 0 && start < listings.count; start = end) {
@@ -108,12 +118,14 @@ static int emit_range(const struct destination_source *source, const struct addr
 
         end = port_end(&listings, start);
         for (const struct listing *it = &listings.items[start]; it < &listings.items[end]; it++) {
-            if ((it->host == changed && !changed_is_known) || !covers_range(it->endpoint, range) ||
+            if (it->host == departed || !covers_range(it->endpoint, range) ||
                 endpoint_refuses_address(it->endpoint, it->host, &range->base, it->port))
                 continue;
             inspected |= admit(source, it, &value);
             if (it->host == literal.text)
-                groups_add(&value.any_name, source->compiled->group_of_rule[it->rule]);
+                groups_add(&value.any_name, group_of(source, it));
+            if (spells_out(it->endpoint, range))
+                groups_add(&value.spelled_out, group_of(source, it));
             first_host = first_host ?: it->host;
             shared |= it->host != first_host;
         }
@@ -126,19 +138,31 @@ static int emit_range(const struct destination_source *source, const struct addr
     return r;
 }
 
-/* A range that holds the stand-in addresses must not open the host's loopback through them. */
-static int shield_stand_ins(const struct endpoint *endpoint, const struct address_range *range,
-                            const struct destination_sink *sink)
+/*
+ * An address in one of these stands for another: the host's loopback, or an IPv4 address behind
+ * NAT64. Each needs a verdict of its own, so no range opens them.
+ */
+static const char *const indirect_ranges[] = {"240.111.0.0/16", "64:ff9b::/96"};
+
+static int emit_allowed_range(const struct destination_source *source,
+                              const struct endpoint *endpoint, const struct address_range *range,
+                              const struct destination_sink *sink)
 {
-    struct address_range stand_ins = {address_from_ipv4(OSH_STAND_IN_NET), STAND_IN_PREFIX};
     int r = 0;
 
-    if (!address_range_contains(range, &stand_ins.base))
-        return 0;
-    for (size_t p = 0; r == 0 && p < endpoint->port_count; p++)
-        r = sink->address(sink->context, &stand_ins, endpoint->ports[p],
-                          &(struct osh_destination){0});
-    return r;
+    for (size_t i = 0; range->prefix < 128 && i < ARRAY_SIZE(indirect_ranges); i++) {
+        struct address_range indirect;
+
+        address_range_parse(indirect_ranges[i], &indirect);
+        if (range->prefix >= indirect.prefix && address_range_contains(&indirect, &range->base))
+            return r;
+        if (!address_range_contains(range, &indirect.base))
+            continue;
+        for (size_t p = 0; r == 0 && p < endpoint->port_count; p++)
+            r = sink->address(sink->context, &indirect, endpoint->ports[p],
+                              &(struct osh_destination){0});
+    }
+    return r ?: emit_range(source, range, NULL, 0, NULL, sink);
 }
 
 static int emit_endpoint(const struct destination_source *source, const struct endpoint *endpoint,
@@ -149,10 +173,8 @@ static int emit_endpoint(const struct destination_source *source, const struct e
 
     if (endpoint->host && address_parse(endpoint->host, &literal.base))
         return emit_range(source, &literal, NULL, 0, NULL, sink);
-    for (size_t i = 0; r == 0 && !endpoint->host && i < endpoint->allowed_ip_count; i++) {
-        r = emit_range(source, &endpoint->allowed_ips[i], NULL, 0, NULL, sink)
-                ?: shield_stand_ins(endpoint, &endpoint->allowed_ips[i], sink);
-    }
+    for (size_t i = 0; r == 0 && !endpoint->host && i < endpoint->allowed_ip_count; i++)
+        r = emit_allowed_range(source, endpoint, &endpoint->allowed_ips[i], sink);
     return r;
 }
 
@@ -170,10 +192,10 @@ int destinations_of_policy(const struct destination_source *source,
 
 int destinations_of_address(const struct destination_source *source,
                             const struct osh_address *address, const char *const *names,
-                            size_t name_count, const char *changed,
+                            size_t name_count, const char *departed,
                             const struct destination_sink *sink)
 {
-    return emit_range(source, &(struct address_range){*address, 128}, names, name_count, changed,
+    return emit_range(source, &(struct address_range){*address, 128}, names, name_count, departed,
                       sink);
 }
 

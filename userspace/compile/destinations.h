@@ -21,10 +21,11 @@ struct destination_source {
 int destinations_of_policy(const struct destination_source *source,
                            const struct destination_sink *sink);
 
-/* The entries for ADDRESS, which NAMES resolve to, on each port where a rule lists CHANGED. */
+/* The entries for ADDRESS, which NAMES resolve to. DEPARTED, if given, has just stopped doing so.
+ */
 int destinations_of_address(const struct destination_source *source,
                             const struct osh_address *address, const char *const *names,
-                            size_t name_count, const char *changed,
+                            size_t name_count, const char *departed,
                             const struct destination_sink *sink);
 
 /* The entries for a TLS server name; all NULL once it is no longer known. */

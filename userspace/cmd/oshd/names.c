@@ -7,6 +7,7 @@
 #include "policy/network.h"
 
 #define BINDINGS_MAX 16384
+#define NAME_BINDINGS_MAX 1024 /* a storage service's name gives new addresses at each look-up */
 #define FIRST_STAND_IN (OSH_STAND_IN_NET + NAMES_MAX)
 
 static int set_address(void *context, const struct address_range *range, uint16_t port,
@@ -120,7 +121,7 @@ static int bind_address(struct names *names, const struct network_target *target
         name->addresses[name->count - 1] = *address;
         return 0;
     }
-    if (name->count == OSH_NAME_ADDRESSES_MAX)
+    if (name->count == NAME_BINDINGS_MAX)
         unbind_oldest(names, target, name);
     add_binding(names, name, address);
     names->has_unsaved_bindings = true;
@@ -264,8 +265,7 @@ void names_from_json(struct names *names, json_t *json)
         name->text = xstrdup(text);
         json_array_foreach (addresses, index, item) {
             struct osh_address address;
-            if (index < OSH_NAME_ADDRESSES_MAX &&
-                address_parse(json_string_value(item) ?: "", &address))
+            if (index < NAME_BINDINGS_MAX && address_parse(json_string_value(item) ?: "", &address))
                 add_binding(names, name, &address);
         }
     }
