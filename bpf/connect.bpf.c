@@ -14,7 +14,8 @@ int on_socket(struct bpf_sock *socket)
         return BLOCK;
 
     /* Every other kind (MPTCP, SCTP, ping, raw) has ways to send that the hooks below miss. */
-    if (socket->protocol != (socket->type == SOCK_STREAM ? IPPROTO_TCP : IPPROTO_UDP)) {
+    if (!(socket->type == SOCK_STREAM && socket->protocol == IPPROTO_TCP) &&
+        !(socket->type == SOCK_DGRAM && socket->protocol == IPPROTO_UDP)) {
         struct osh_event event = {
             .operation = OSH_OP_SOCKET,
             .outcome = OSH_DENIED,
@@ -142,10 +143,8 @@ static __always_inline int route_datagram(struct bpf_sock_addr *call, struct osh
 {
     if (end->port == DNS_PORT)
         return redirect(state, end, sandbox->resolver_port);
-    if (means_this_host(&end->address)) {
-        aim_at_loopback(call, state, end);
+    if (means_this_host(&end->address) && aim_at_loopback(call, state, end) != OWNER_OTHER)
         return PASS;
-    }
     if (!sends) {
         connection_start(call->sk, state);
         return PASS;
@@ -155,14 +154,23 @@ static __always_inline int route_datagram(struct bpf_sock_addr *call, struct osh
     return fail_with(EACCES);
 }
 
+static __always_inline bool is_resolver(const struct osh_sandbox *sandbox, const struct end *end)
+{
+    return is_loopback(&end->address) && (end->port == sandbox->resolver_port[OSH_IPV4] ||
+                                          end->port == sandbox->resolver_port[OSH_IPV6]);
+}
+
 static __always_inline int route_call(struct bpf_sock_addr *call, bool ipv6_hook, bool sends)
 {
     struct socket_state *state = bpf_sk_storage_get(&sockets, call->sk, NULL, 0);
     struct osh_sandbox *sandbox = state ? sandbox_of(state->cgroup_id) : NULL;
-    if (!sandbox)
+    if (!sandbox || (sandbox->mode & OSH_MODE_QUARANTINED))
         return fail_with(EACCES);
 
     struct end end = end_given(call, ipv6_hook);
+    /* A connected socket comes here too: with no address, or with the one that it was sent to. */
+    if (sends && (!end.port || is_resolver(sandbox, &end)))
+        return PASS;
     state->target = end.address;
     state->target_port = end.port;
     if (!sends)
@@ -190,13 +198,13 @@ static __always_inline int show_peer(struct bpf_sock_addr *call, bool ipv6_hook)
     if (!sandbox || !is_loopback(&end.address))
         return PASS;
 
-    bool went_elsewhere =
-        call->protocol == IPPROTO_TCP
-            ? state->route != ROUTE_LOCAL
-            : state->target_port == DNS_PORT && (end.port == sandbox->resolver_port[OSH_IPV4] ||
-                                                 end.port == sandbox->resolver_port[OSH_IPV6]);
+    bool went_elsewhere = call->protocol == IPPROTO_TCP
+                              ? state->route != ROUTE_LOCAL
+                              : state->target_port == DNS_PORT && is_resolver(sandbox, &end);
     if (went_elsewhere)
         end = (struct end){state->target, state->target_port};
+    else if (call->protocol == IPPROTO_TCP && state->target_port)
+        end.port = state->target_port; /* the listener, and so its pair, may be gone */
     else
         end.port = port_paired(state->cgroup_id, call->protocol, end.port, true) ?: end.port;
     end_give(call, ipv6_hook, &end);
@@ -222,11 +230,13 @@ int on_get_option(struct bpf_sockopt *option)
         return BLOCK;
 
     struct handoff_key key = {state->cgroup_id, socket_peer(socket), bpf_ntohs(socket->dst_port)};
-    const struct osh_caller *caller = bpf_map_lookup_elem(&handoffs, &key);
+    const struct osh_caller *caller =
+        bpf_map_lookup_elem(&handoffs, &key) ?: bpf_sk_storage_get(&callers, socket, NULL, 0);
     if (!caller)
         return BLOCK;
     bpf_probe_read_kernel(value, sizeof(*caller), caller);
     bpf_map_delete_elem(&handoffs, &key);
+    bpf_sk_storage_delete(&callers, socket);
     option->optlen = sizeof(*caller);
     barrier(); /* or the two stores become one, which the verifier refuses */
     option->retval = 0;

@@ -10,6 +10,7 @@
 #define RECORD_DATA 23
 #define RECORD_HEADER_BYTES 5
 #define TLS_MAJOR 3
+#define LENIENT_MAJOR_MAX 15 /* Go's server takes any of these in a first record */
 #define CLIENT_HELLO 1
 #define VERSION_AND_RANDOM_BYTES 34
 #define EXTENSION_SERVER_NAME 0
@@ -41,14 +42,16 @@ static __always_inline int take_opening(struct hello_parser *parser, __u8 byte)
     __u8 size = ++parser->field_size;
 
     parser->field = opening;
-    if (size == 2 && opening) {
-        __u8 type = opening >> 8;
-        if (type < RECORD_CHANGE_CIPHER || type > RECORD_DATA || byte != TLS_MAJOR)
-            return HELLO_DONE;
+    if (size == 1 && byte && (byte < RECORD_CHANGE_CIPHER || byte > RECORD_DATA))
+        return HELLO_DONE;
+    if (size == 2 && opening >> 8) {
+        if (opening >> 8 != RECORD_HANDSHAKE)
+            return byte == TLS_MAJOR ? HELLO_MALFORMED : HELLO_DONE;
         parser->in_tls = true;
+        parser->may_be_other = byte != TLS_MAJOR;
         parser->record_header_size = size;
         parser->field = parser->field_size = 0;
-        return type == RECORD_HANDSHAKE ? HELLO_NEEDS_MORE : HELLO_MALFORMED;
+        return byte <= LENIENT_MAJOR_MAX ? HELLO_NEEDS_MORE : HELLO_DONE;
     }
     if (size < sizeof(opening))
         return HELLO_NEEDS_MORE;
@@ -57,10 +60,15 @@ static __always_inline int take_opening(struct hello_parser *parser, __u8 byte)
                                                                           : HELLO_DONE;
 }
 
+static __always_inline int not_a_hello(const struct hello_parser *parser)
+{
+    return parser->may_be_other ? HELLO_DONE : HELLO_MALFORMED;
+}
+
 static __always_inline int take_record_header(struct hello_parser *parser, __u8 byte)
 {
     if (parser->record_header_size == 0 && byte != RECORD_HANDSHAKE)
-        return HELLO_MALFORMED;
+        return not_a_hello(parser);
     parser->record_header = parser->record_header << 8 | byte;
     if (++parser->record_header_size == RECORD_HEADER_BYTES) {
         parser->record_header_size = 0;
@@ -74,12 +82,12 @@ static __always_inline int take_name_byte(struct connection *connection, __u8 by
     struct hello_parser *parser = &connection->hello;
     bool is_last = parser->name_used + 1 == parser->name_size;
 
-    if (byte == '\0' || (byte == '.' && parser->name_used == 0))
+    if (byte <= ' ' || byte > '~' || (byte == '.' && parser->name_used == 0))
         return HELLO_MALFORMED;
     if (byte >= 'A' && byte <= 'Z')
         byte += 'a' - 'A';
     if (!is_last || byte != '.')
-        connection->server.name[MASKED(parser->name_used++, OSH_SERVER_NAME_BYTES)] = byte;
+        connection->server_name[MASKED(parser->name_used++, OSH_SERVER_NAME_BYTES)] = byte;
     return is_last ? HELLO_DONE : HELLO_NEEDS_MORE;
 }
 
@@ -89,9 +97,12 @@ static __always_inline int take_field(struct connection *connection, __u64 field
 
     switch (parser->phase++) {
     case MESSAGE_HEADER:
+        if (field >> 24 != CLIENT_HELLO)
+            return not_a_hello(parser);
+        parser->may_be_other = false;
         parser->message_left = field & 0xffffff;
         parser->skip = VERSION_AND_RANDOM_BYTES;
-        return field >> 24 == CLIENT_HELLO ? HELLO_NEEDS_MORE : HELLO_MALFORMED;
+        return HELLO_NEEDS_MORE;
     case EXTENSIONS_SIZE:
         return HELLO_NEEDS_MORE;
     case EXTENSION_HEADER:

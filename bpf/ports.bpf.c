@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
 #include "ports.h"
 
+#define PAIR_REMOVED (-(1 << 30))
+
 VERIFIED_ALONE int is_published(__u64 generation, __u16 port)
 {
     const struct osh_arena *memory = arena_get();
@@ -43,12 +45,8 @@ static __always_inline bool pair_hold(struct osh_sandbox *sandbox, __u16 protoco
     struct port_key real_key = {sandbox->cgroup_id, protocol, real_port, true};
     struct port_pair *held = bpf_map_lookup_elem(&ports, &key);
 
-    if (held) {
-        if (held->other != real_port)
-            return false;
-        __sync_fetch_and_add(&held->holders, 1);
-        return true;
-    }
+    if (held)
+        return held->other == real_port && __sync_fetch_and_add(&held->holders, 1) >= 0;
     if (sandbox->bound_ports >= OSH_BOUND_PORTS_MAX ||
         bpf_map_update_elem(&ports, &key, &(struct port_pair){real_port, 1}, BPF_NOEXIST))
         return false;
@@ -103,7 +101,9 @@ int on_release(struct bpf_sock *socket)
     struct port_key key = {state->cgroup_id, socket->protocol, state->bound_port, false};
     struct port_key real_key = {state->cgroup_id, socket->protocol, state->real_port, true};
     struct port_pair *pair = bpf_map_lookup_elem(&ports, &key);
-    if (!pair || __sync_fetch_and_sub(&pair->holders, 1) != 1)
+    /* Another socket may take hold of the pair between these two steps. */
+    if (!pair || __sync_fetch_and_sub(&pair->holders, 1) != 1 ||
+        __sync_val_compare_and_swap(&pair->holders, 0, PAIR_REMOVED) != 0)
         return PASS;
     bpf_map_delete_elem(&ports, &real_key);
     bpf_map_delete_elem(&ports, &key);

@@ -13,7 +13,7 @@ struct port_key {
 
 struct port_pair {
     __u32 other;
-    __u32 holders;
+    __s32 holders; /* negative once the pair is being removed */
 };
 
 struct {

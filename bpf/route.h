@@ -21,11 +21,26 @@ struct {
     __type(value, struct osh_destination);
 } server_names SEC(".maps") __weak;
 
-static long scan_lineage_byte(__u32 at, struct scan *scan)
-{
-    __u8 byte = scan->text[MASKED(at, OSH_LINEAGE_BYTES)];
+struct lineage_scan {
+    struct scan scan;
+    __u32 at, size;
+};
 
-    if (byte == '\0') {
+static __always_inline bool has_nul(__u64 word)
+{
+    return (word - 0x0101010101010101ULL) & ~word & 0x8080808080808080ULL;
+}
+
+static long scan_lineage_step(__u32 step, struct lineage_scan *lineage)
+{
+    struct scan *scan = &lineage->scan;
+    const char *next = &scan->text[MASKED(lineage->at, OSH_LINEAGE_BYTES)];
+    __u8 byte = *next;
+
+    /* Most ancestors are listed nowhere, which shows early in their paths. */
+    if (scan->state == OSH_STATE_DEAD && !has_nul(*(const __u64 *)next)) {
+        lineage->at += sizeof(__u64) - 1;
+    } else if (byte == '\0') {
         scan_collect(scan);
         scan->state = OSH_STATE_START;
     } else if (scan->state == OSH_STATE_START && byte != '/') {
@@ -33,14 +48,67 @@ static long scan_lineage_byte(__u32 at, struct scan *scan)
     } else if (scan->state != OSH_STATE_DEAD) {
         scan->state = scan_next(scan, byte);
     }
-    return 0;
+    return ++lineage->at >= lineage->size;
+}
+
+static __always_inline bool has_server_name(const struct connection *connection)
+{
+    return !connection->awaits_name && connection->server_name[0];
+}
+
+/* These two have large frames, so they must never be on the stack together. */
+static __noinline const struct osh_destination *
+find_server_name(__u64 generation, const struct connection *connection)
+{
+    /* Not kept on the socket, where two processors could judge under two generations at once. */
+    struct osh_server_name_key key;
+
+    key.generation = OSH_GENERATION_ID(generation);
+    key.port = connection->caller.port;
+    bpf_probe_read_kernel(key.name, sizeof(key.name), connection->server_name);
+    return bpf_map_lookup_elem(&server_names, &key);
+}
+
+/* NAMED is the entry of the connection's server name, if it has both. */
+static __noinline int route_caller(__u64 generation, const struct connection *connection,
+                                   const struct osh_destination *destination,
+                                   const struct osh_destination *named)
+{
+    const struct osh_arena *memory = arena_get();
+    if (!memory)
+        return ROUTE_REFUSED;
+
+    const struct osh_generation *header = arena_at(memory, generation, 0);
+    struct osh_groups groups = {};
+    struct lineage_scan lineage = {
+        .scan.memory = memory,
+        .scan.text = connection->caller.lineage.paths,
+        .scan.matched = &groups,
+        .scan.generation = generation,
+        .scan.automaton = header->binaries,
+        .scan.state = OSH_STATE_START,
+        .size = connection->caller.lineage.used,
+    };
+    bpf_loop(lineage.size, scan_lineage_step, &lineage, 0);
+
+    if (!groups_overlap(&groups, &destination->allowed) ||
+        (connection->is_to_this_host && !groups_overlap(&groups, &destination->spelled_out)))
+        return ROUTE_REFUSED;
+    /* A direct name stays so when an inspected one later turns up on its address. */
+    if (named && groups_overlap(&groups, &named->allowed) &&
+        !groups_overlap(&groups, &named->inspected))
+        return ROUTE_DIRECT;
+    if (groups_overlap(&groups, &destination->inspected))
+        return ROUTE_PROXY;
+    return !has_server_name(connection) || groups_overlap(&groups, &destination->any_name)
+               ? ROUTE_DIRECT
+               : ROUTE_REFUSED;
 }
 
 /* The route that this generation gives the connection. */
-static __noinline int decide_route(__u64 generation, struct connection *connection)
+VERIFIED_ALONE int decide_route(__u64 generation, const struct connection *connection)
 {
-    const struct osh_arena *memory = arena_get();
-    if (!memory || !generation || connection->caller.lineage.overflowed)
+    if (!connection || !generation || connection->caller.lineage.overflowed)
         return ROUTE_REFUSED;
 
     struct osh_destination_key key = {
@@ -52,31 +120,7 @@ static __noinline int decide_route(__u64 generation, struct connection *connecti
     const struct osh_destination *destination = bpf_map_lookup_elem(&destinations, &key);
     if (!destination)
         return ROUTE_REFUSED;
-
-    const struct osh_generation *header = arena_at(memory, generation, 0);
-    struct osh_groups groups = {};
-    struct scan scan = {
-        .memory = memory,
-        .text = connection->caller.lineage.paths,
-        .matched = &groups,
-        .generation = generation,
-        .automaton = header->binaries,
-        .state = OSH_STATE_START,
-    };
-    bpf_loop(connection->caller.lineage.used, scan_lineage_byte, &scan, 0);
-
-    if (groups_overlap(&groups, &destination->inspected))
-        return ROUTE_PROXY;
-    if (!groups_overlap(&groups, &destination->allowed))
-        return ROUTE_REFUSED;
-    if (connection->awaits_name || !connection->server.name[0] ||
-        groups_overlap(&groups, &destination->any_name))
-        return ROUTE_DIRECT;
-
-    connection->server.generation = key.generation;
-    connection->server.port = key.port;
-    const struct osh_destination *named = bpf_map_lookup_elem(&server_names, &connection->server);
-    if (!named || groups_overlap(&groups, &named->inspected))
-        return ROUTE_REFUSED;
-    return groups_overlap(&groups, &named->allowed) ? ROUTE_DIRECT : ROUTE_REFUSED;
+    return route_caller(generation, connection, destination,
+                        has_server_name(connection) ? find_server_name(generation, connection)
+                                                    : NULL);
 }

@@ -27,6 +27,7 @@ struct socket_state {
     __u16 real_port;
     __u8 route;
     bool awaits_hello;
+    bool sought_caller;
 };
 
 struct {
@@ -51,6 +52,7 @@ struct hello_parser {
     __u8 phase;
     bool has_sequence;
     bool in_tls;
+    bool may_be_other; /* it began like TLS, but with a version that few servers take */
 };
 
 struct handoff_key {
@@ -63,9 +65,10 @@ struct handoff_key {
 struct connection {
     struct osh_caller caller;
     struct hello_parser hello;
-    struct osh_server_name_key server; /* its name is empty until a hello gives one */
+    char server_name[OSH_SERVER_NAME_BYTES]; /* empty until a hello gives one */
     struct handoff_key handoff;
     bool awaits_name;
+    bool is_to_this_host; /* by one of its own addresses, which only the SYN's route shows */
 };
 
 struct {
@@ -84,7 +87,15 @@ struct {
     __type(value, struct osh_caller);
 } handoffs SEC(".maps") __weak;
 
-/* Feeds a segment's new bytes to the parser, which fills in connection->server.name. */
+/* A copy on the proxy's end, for a client that sends and closes before the proxy has asked. */
+struct {
+    __uint(type, BPF_MAP_TYPE_SK_STORAGE);
+    __uint(map_flags, BPF_F_NO_PREALLOC);
+    __type(key, int);
+    __type(value, struct osh_caller);
+} callers SEC(".maps") __weak;
+
+/* Feeds a segment's new bytes to the parser, which fills in connection->server_name. */
 enum hello_result {
     HELLO_NEEDS_MORE,
     HELLO_DONE,
@@ -100,6 +111,12 @@ static __always_inline struct osh_address ipv4_address(__be32 address)
 static __always_inline bool is_ipv4(const struct osh_address *address)
 {
     return !(address->words[0] | address->words[1]) && address->words[2] == bpf_htonl(0xffff);
+}
+
+static __always_inline bool same_address(const struct osh_address *a, const struct osh_address *b)
+{
+    return !((a->words[0] ^ b->words[0]) | (a->words[1] ^ b->words[1]) |
+             (a->words[2] ^ b->words[2]) | (a->words[3] ^ b->words[3]));
 }
 
 static __always_inline bool is_loopback(const struct osh_address *address)
@@ -167,12 +184,11 @@ enum owner {
     OWNER_OTHER
 };
 
-/* Who would receive a packet sent FROM one end TO the other. */
-static __always_inline enum owner receiver_of(void *context, __u64 cgroup_id, bool tcp,
-                                              const struct end *from, const struct end *to)
+/* The socket that would receive a packet sent FROM one end TO the other. Release it. */
+static __always_inline struct bpf_sock *socket_find(void *context, bool tcp, const struct end *from,
+                                                    const struct end *to)
 {
     struct bpf_sock_tuple tuple = {};
-    struct bpf_sock *socket;
 
     if (is_ipv4(&to->address)) {
         tuple.ipv4.saddr = from->address.words[3];
@@ -186,8 +202,14 @@ static __always_inline enum owner receiver_of(void *context, __u64 cgroup_id, bo
         tuple.ipv6.dport = bpf_htons(to->port);
     }
     __u32 size = is_ipv4(&to->address) ? sizeof(tuple.ipv4) : sizeof(tuple.ipv6);
-    socket = tcp ? bpf_sk_lookup_tcp(context, &tuple, size, BPF_F_CURRENT_NETNS, 0)
-                 : bpf_sk_lookup_udp(context, &tuple, size, BPF_F_CURRENT_NETNS, 0);
+    return tcp ? bpf_sk_lookup_tcp(context, &tuple, size, BPF_F_CURRENT_NETNS, 0)
+               : bpf_sk_lookup_udp(context, &tuple, size, BPF_F_CURRENT_NETNS, 0);
+}
+
+static __always_inline enum owner receiver_of(void *context, __u64 cgroup_id, bool tcp,
+                                              const struct end *from, const struct end *to)
+{
+    struct bpf_sock *socket = socket_find(context, tcp, from, to);
     if (!socket)
         return OWNER_NOBODY;
 
