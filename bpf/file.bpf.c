@@ -59,11 +59,15 @@ int on_open(__u64 *arguments)
     const struct file *file = ARGUMENT(struct file *, 0);
     __u32 flags = file->f_flags;
     __u32 needed = flags & (O_ACCMODE | O_TRUNC) ? OSH_RIGHT_WRITE : OSH_RIGHT_READ;
-    __u32 match = open_file_match(generation_of(sandbox), file);
+    __u64 generation = generation_of(sandbox);
+    __u32 match = open_file_match(generation, file);
     if ((match & (needed | MATCH_MAY_BE_DENIED)) != needed || sandbox->mode) {
+        __u64 dentry = as_number(file->f_path.dentry), mount = as_number(file->f_path.mnt);
         __u32 reading = flags & FMODE_EXEC ? OSH_OP_EXEC : OSH_OP_READ;
-        if (judge(file->f_path.dentry, &file->f_path,
-                  needed == OSH_RIGHT_WRITE ? OSH_OP_WRITE : reading, needed, 0))
+        if (match & MATCH_UNDECIDED)
+            match = file_match(generation, dentry, mount);
+        if (file_refused(generation, dentry, mount, match,
+                         ASKING(needed == OSH_RIGHT_WRITE ? OSH_OP_WRITE : reading, needed, 0)))
             return -EACCES;
     }
 

@@ -11,25 +11,29 @@ struct ascent {
     struct path_text *text;
     struct dentry *dentry;
     struct mount *mount;
+    struct dentry *mount_root;
     struct dentry *root;
     struct mount *root_mount;
     bool reached_root;
 };
 
-static __always_inline __u32 change_count(struct dentry *dentry)
-{
-    return BPF_CORE_READ(dentry, d_seq.seqcount.sequence);
-}
+/* The fields that a step needs all lie at the start of a dentry, and each read has its price. */
+struct dentry_head {
+    __u64 words[16];
+};
 
-static __always_inline bool prepend_name(struct path_text *text, struct dentry *dentry)
+#define HEAD_FIELD(head, type, field) \
+    (*(type *)((void *)(head) + bpf_core_field_offset(struct dentry, field)))
+
+static __always_inline bool prepend_name(struct path_text *text, const struct dentry_head *head)
 {
-    __u32 length = BPF_CORE_READ(dentry, d_name.len);
+    __u32 length = HEAD_FIELD(head, __u32, d_name.len);
 
     if (length >= NAME_BYTES || length + 2 > text->start)
         return false;
     text->start -= length;
     bpf_probe_read_kernel(path_text_string(text), MASKED(length, NAME_BYTES),
-                          BPF_CORE_READ(dentry, d_name.name));
+                          HEAD_FIELD(head, void *, d_name.name));
     text->start--;
     *path_text_string(text) = '/';
     return true;
@@ -39,21 +43,30 @@ static long ascend(__u32 step, struct ascent *ascent)
 {
     struct dentry *dentry = ascent->dentry;
     struct mount *mount = ascent->mount;
-    __u32 changes = change_count(dentry);
-    struct dentry *parent = BPF_CORE_READ(dentry, d_parent);
+    struct dentry_head head;
 
-    if (mount ? dentry == ascent->root && mount == ascent->root_mount : parent == dentry) {
+    if (mount && dentry == ascent->root && mount == ascent->root_mount) {
         ascent->reached_root = true;
         return 1;
     }
-    if (mount && dentry == BPF_CORE_READ(mount, mnt.mnt_root)) {
+    if (mount && dentry == ascent->mount_root) {
+        struct mount *outer = BPF_CORE_READ(mount, mnt_parent);
         ascent->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
-        ascent->mount = BPF_CORE_READ(mount, mnt_parent);
-        return ascent->mount == mount;
+        ascent->mount = outer;
+        ascent->mount_root = BPF_CORE_READ(outer, mnt.mnt_root);
+        return outer == mount;
     }
+
+    bpf_probe_read_kernel(&head, sizeof(head), dentry);
+    struct dentry *parent = HEAD_FIELD(&head, struct dentry *, d_parent);
+    if (!mount && parent == dentry) {
+        ascent->reached_root = true;
+        return 1;
+    }
+    __u32 changes = HEAD_FIELD(&head, __u32, d_seq.seqcount.sequence);
     __u32 start = ascent->text->start;
-    bool fits = prepend_name(ascent->text, dentry);
-    if ((changes & 1) || changes != change_count(dentry)) {
+    bool fits = prepend_name(ascent->text, &head);
+    if ((changes & 1) || changes != BPF_CORE_READ(dentry, d_seq.seqcount.sequence)) {
         /* A rename tore the name, so read it again. */
         ascent->text->start = start;
         return 0;
@@ -70,6 +83,7 @@ VERIFIED_ALONE int path_text_render(struct path_text *text, __u64 dentry, __u64 
         .text = text,
         .dentry = (void *)dentry,
         .mount = vfsmount ? real_mount((void *)vfsmount) : NULL,
+        .mount_root = BPF_CORE_READ((struct vfsmount *)vfsmount, mnt_root),
         .root = BPF_CORE_READ(fs, root.dentry),
         .root_mount = real_mount(BPF_CORE_READ(fs, root.mnt)),
     };

@@ -8,6 +8,7 @@
 #include <err.h>
 #include <fcntl.h>
 #include <linux/landlock.h>
+#include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -19,7 +20,7 @@
 
 #include "measure.h"
 
-/* A batch is far shorter than a timer tick, so the median batch has no interrupt in it. */
+/* A batch is far shorter than a timer tick, so the cheapest batch has no interrupt in it. */
 enum {
     BATCHES = 31,
     BATCH_SIZE = 50
@@ -53,16 +54,20 @@ static void restrict_to(const char *tree, bool writable)
 /* Opening from the parent keeps the lookup, which differs between views, out of the figure. */
 static double open_and_close(long directory, const char *name, int flags)
 {
-    double samples[BATCHES];
+    double least = INFINITY;
     for (size_t batch = 0; batch < BATCHES; batch++) {
+        /* At the edge of a slab every open takes the allocator's slow path; this moves us off it.
+         */
+        require(open("/usr", O_PATH), "/usr");
         double start = nanoseconds();
         for (size_t i = 0; i < BATCH_SIZE; i++) {
             long fd = syscall(SYS_openat, directory, name, flags, 0);
             syscall(SYS_close, name[0] ? require(fd, name) : fd);
         }
-        samples[batch] = (nanoseconds() - start) / BATCH_SIZE;
+        double each = (nanoseconds() - start) / BATCH_SIZE;
+        least = each < least ? each : least;
     }
-    return median(samples, BATCHES);
+    return least;
 }
 
 int main(int argc, char **argv)

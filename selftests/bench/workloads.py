@@ -17,8 +17,9 @@ SECONDS = 600
 
 JOBS = {
     "C build": "cd src; for c in base/*.c; do gcc -O2 -D_GNU_SOURCE -I. -c $c -o /dev/null; done",
-    "walk of 100,000 files": "du -s tree",
-    "read of 100,000 files": "grep -r x tree",
+    "find, 100,000 files": "find tree -name '*.c'",
+    "du, 100,000 files": "du -s tree",
+    "grep, 100,000 files": "grep -r x tree",
 }
 
 
@@ -56,6 +57,6 @@ def compare(world: World) -> Iterator[Row]:
         with osh_turn(world, backend) as osh:
             for name, job in JOBS.items():
                 process = Sandbox(osh, "bench", workdir).start_run(*_script(job))
-                judged = backend == "bpf-lsm" and not name.startswith("read")
+                judged = backend == "bpf-lsm" and not name.startswith("grep")
                 yield Row(f"{name}, {backend}", UNIT, _millions(finish(process, timeout=SECONDS)),
                           "native", native[name], ("<=", 1.02) if judged else None)
