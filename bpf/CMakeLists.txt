@@ -9,7 +9,7 @@ if(OSH_WERROR)
     list(APPEND flags -Werror)
 endif()
 
-foreach(name connect exec file file_rules file_verdict hello landlock_report lineage packet path_text ports
+foreach(name connect exec file file_rules file_verdict hello landlock_report lineage packet path_text pinned ports
              unix_socket)
     set(source ${CMAKE_CURRENT_SOURCE_DIR}/${name}.bpf.c)
     add_custom_command(OUTPUT ${name}.o

@@ -62,6 +62,22 @@ struct path {
 
 struct inode {
     unsigned short i_mode;
+    long long i_size;
+    __s64 i_ctime_sec;
+    __u32 i_ctime_nsec;
+};
+
+struct timespec64 {
+    __s64 tv_sec;
+    long tv_nsec;
+};
+
+struct inode___before_6_11 {
+    struct timespec64 __i_ctime;
+};
+
+struct inode___before_6_6 {
+    struct timespec64 i_ctime;
 };
 
 struct file {

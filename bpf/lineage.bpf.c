@@ -95,8 +95,10 @@ static __always_inline void add_script(struct osh_lineage *lineage, struct path_
         return;
     struct climb_check check = {.path = path_text_string(text)};
     bpf_loop(text->size, check_climb, &check, 0);
-    if (!check.climbs)
-        lineage_add(lineage, text);
+    if (check.climbs)
+        return;
+    mark_if_changed(text, 0);
+    lineage_add(lineage, text);
 }
 
 /* Without a lineage to inherit, as for osh-init's children, it starts empty. */
@@ -153,6 +155,7 @@ int on_exec(struct bpf_raw_tracepoint_args *context)
     path_text_render(text, (__u64)dentry, (__u64)BPF_CORE_READ(file, f_path.mnt));
     if (!BPF_CORE_READ(dentry, d_hash.pprev))
         *path_text_string(text) = '?'; /* deleted, so the name is no longer its own */
+    mark_if_changed(text, (__u64)BPF_CORE_READ(file, f_inode));
     lineage_add(lineage, text);
     report_path(text, OSH_OP_EXEC, OSH_ALLOWED);
     return 0;

@@ -48,5 +48,9 @@ int path_text_join(struct path_text *text, int directory_fd, __u64 name, bool in
 /* A Unix socket's name of SIZE bytes, with '@' for the NUL that starts an abstract one. */
 int path_text_socket(struct path_text *text, __u64 name, __u32 size, bool in_user_memory);
 
+/* Appends OSH_CHANGED_SUFFIX if the path is pinned to another file than INODE, which is 0 for a
+ * script. */
+int mark_if_changed(struct path_text *text, __u64 inode);
+
 /* Reports an operation of the current process on the path in TEXT, which may be NULL. */
 int report_path(struct path_text *text, __u32 operation, __u32 outcome);

@@ -2,7 +2,7 @@
 /* The maps through which oshd tells the kernel programs what each sandbox may do. */
 #pragma once
 
-#include "osh/address.h"
+#include "osh/caller.h"
 
 /* Names the directory of pins. Raise it with any change to this file, caller.h or event.h. */
 #define OSH_LAYOUT_VERSION 1
@@ -40,7 +40,8 @@ struct osh_sandbox {
     __u16 proxy_port[OSH_FAMILIES]; /* 0 where the host lacks the family */
     __u16 resolver_port[OSH_FAMILIES];
     __u32 mode;
-    __u32 reserved[5];
+    __u32 has_pinned_binaries;
+    __u32 reserved[4];
 };
 
 #define OSH_MODE_TRACE 1       /* report each allowed open */
@@ -174,5 +175,20 @@ struct osh_server_name_key {
     __u32 port;
     char name[OSH_SERVER_NAME_BYTES];
 };
+
+/* A listed binary that the sandbox could write must stay the file that it first was. */
+struct osh_pinned_key {
+    __u64 cgroup_id;
+    char path[OSH_BINARY_PATH_MAX];
+};
+
+struct osh_pinned_binary {
+    __u64 changed_ns; /* its ctime, which no process can set; 0 until it is first run */
+    __u64 size;
+};
+
+#define OSH_PINNED_SCRIPT \
+    1 /* as changed_ns: a script has no inode left when the kernel tells us of it */
+#define OSH_CHANGED_SUFFIX " (changed)"
 
 #define OSH_BOUND_PORTS_MAX 1024 /* for each sandbox */

@@ -5,7 +5,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from harness import endpoint, network_policy
+from harness import CURL, endpoint, network_policy, put
 from test_network_support import CONNECTED, DENIED, NetworkTest
 
 
@@ -99,3 +99,28 @@ class Binaries(NetworkTest):
         probe = self.watch(sandbox.start_run(agent, policy=self.listing("agent")))
         self.install("update", "/bin/true").rename(agent)
         self.assert_verdicts(probe, {("direct.test",): CONNECTED, ("other.test",): DENIED})
+
+    def test_binary_in_a_writable_place_is_pinned(self):
+        early, late = self.workdir / "early", self.workdir / "late"
+        put(early)
+        shutil.copy(CURL, early)
+        policy = network_policy(endpoint("direct.test"), binaries=[early, "/sandbox/late"])
+        sandbox = self.sandbox(policy)
+        shell = sandbox.exec_shell()
+        self.addCleanup(shell.close)
+
+        def connects(path):
+            return shell.run(f"{path} -sS http://direct.test:443").status != 7
+
+        self.assert_succeeds(shell.run(f"cp {CURL} late"))
+        self.assertEqual([connects(early), connects(late)], [True, True])
+        self.assert_succeeds(shell.run(f"echo >> early; cp {CURL} new; mv new late"))
+        self.assert_succeeds(sandbox.load(policy))
+        self.assertEqual([connects(early), connects(late)], [False, False])
+        sandbox.wait_for_event(action="deny", kind="net", binary=f"{early} (changed)")
+        self.assert_succeeds(shell.run("""printf '#!/bin/sh\\ncurl "$@"' > early"""))
+        self.assertFalse(connects(early))
+
+        self.assert_succeeds(sandbox.load(network_policy(endpoint("direct.test"))))
+        self.assert_succeeds(sandbox.load(policy))
+        self.assertTrue(connects(late))

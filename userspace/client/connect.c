@@ -2,13 +2,14 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "ipc/instance.h"
 
-#define START_ATTEMPTS 1200
-#define START_PAUSE_MICROSECONDS 50000
+#define START_ATTEMPTS 6000
+#define START_PAUSE_MICROSECONDS 10000
 
 static int try_connect(void)
 {
@@ -48,11 +49,16 @@ static int start_daemon(struct error *error)
     if (r != 0)
         return error_system(error, r, "cannot run %s", program);
     waitpid(pid, &status, 0);
-    if (WIFEXITED(status) && WEXITSTATUS(status) == INSTANCE_ALREADY_SERVED)
-        usleep(START_PAUSE_MICROSECONDS);
-    else if (status != 0)
+    if (status != 0 && !(WIFEXITED(status) && WEXITSTATUS(status) == INSTANCE_ALREADY_SERVED))
         return error_set(error, EIO, "oshd did not start");
     return 0;
+}
+
+/* An oshd holds the lock from before it listens until after it has stopped. */
+static bool daemon_is_starting_or_stopping(void)
+{
+    AUTO_CLOSE int directory = open(instance_directory(), O_DIRECTORY | O_CLOEXEC);
+    return flock(directory, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
 }
 
 int daemon_connect(bool start, struct error *error)
@@ -63,7 +69,11 @@ int daemon_connect(bool start, struct error *error)
     int fd = try_connect();
     for (int attempt = 0; (fd == -ENOENT || fd == -ECONNREFUSED) && attempt < START_ATTEMPTS;
          attempt++) {
-        int r = start ? start_daemon(error) : error_set(error, ESRCH, "oshd is not running");
+        int r = 0;
+        if (daemon_is_starting_or_stopping())
+            usleep(START_PAUSE_MICROSECONDS);
+        else
+            r = start ? start_daemon(error) : error_set(error, ESRCH, "oshd is not running");
         if (r < 0)
             return r;
         fd = try_connect();

@@ -25,7 +25,8 @@ int kernel_prepare(struct kernel *kernel, const char *state_directory, struct er
     struct statfs filesystem;
     uint64_t id;
 
-    *kernel = (struct kernel){.cgroup = -1, .events = -1, .destinations = -1, .server_names = -1};
+    *kernel = (struct kernel){
+        .cgroup = -1, .events = -1, .destinations = -1, .server_names = -1, .pinned_binaries = -1};
     int r = cgroup_instance_path(state_directory, &kernel->cgroup_path, error);
     if (r < 0)
         return r;
@@ -70,6 +71,7 @@ static void close_maps(struct kernel *kernel)
     close_fd(&kernel->events);
     close_fd(&kernel->destinations);
     close_fd(&kernel->server_names);
+    close_fd(&kernel->pinned_binaries);
     free(TAKE(kernel->blocks));
     kernel->block_count = 0;
 }
@@ -84,6 +86,7 @@ int kernel_adopt(struct kernel *kernel, struct error *error)
         !(kernel->arena = map_shared(kernel, "arena", sizeof(*kernel->arena))) ||
         (kernel->events = open_pin(kernel, "events")) < 0 ||
         (kernel->destinations = open_pin(kernel, "destinations")) < 0 ||
+        (kernel->pinned_binaries = open_pin(kernel, "pinned_binaries")) < 0 ||
         (kernel->server_names = open_pin(kernel, "server_names")) < 0) {
         int r = error_system(error, errno, "cannot open the maps in %s", kernel->pins);
         close_maps(kernel);

@@ -20,7 +20,7 @@ struct kernel {
     bool has_lsm;
     struct osh_sandbox *slots; /* both shared with the programs */
     struct osh_arena *arena;
-    int events, destinations, server_names;
+    int events, destinations, server_names, pinned_binaries;
 
     struct generation_block *blocks; /* sorted by offset */
     size_t block_count;

@@ -15,6 +15,9 @@ void quarantine_enforce(struct sandbox *sandbox)
     bool kills = sandbox->revision.policy->osh.quarantine.action == QUARANTINE_KILL;
     struct osh_session_message notice = {.type = OSH_SESSION_QUARANTINED, .value = kills};
 
+    /* What its sockets still hold would be sent once it is gone. */
+    if (kills)
+        revision_end_revoked(sandbox);
     int r = sandbox_cgroup_write(sandbox, kills ? "cgroup.kill" : "cgroup.freeze", "1");
     if (r < 0)
         complain("cannot quarantine sandbox %s: %s", sandbox->name, strerror(-r));

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cmd/oshd/sandbox.h"
 #include "kernel/generations.h"
+#include "kernel/socket_destroy.h"
 #include "sandbox/landlock.h"
 
 #define HOW_TO_GET_LSM "add bpf to the lsm= boot parameter (osh doctor says more)"
@@ -53,7 +54,7 @@ int revision_enforce(struct sandbox *sandbox, const struct revision *revision, s
     struct places places = definition_places(&sandbox->definition, runtime->has_network);
     uint64_t generation;
 
-    int r = policy_compile(revision->policy, &places, &runtime->layout, &compiled, error)
+    int r = pinned_add(sandbox, revision->policy, error) ?: policy_compile(revision->policy, &places, &runtime->layout, &compiled, error)
                 ?: generation_add(target.kernel, compiled.block.bytes, compiled.block.size,
                                   &generation, error);
     if (r < 0)
@@ -158,6 +159,16 @@ static int file_change(const struct sandbox *sandbox, const struct revision *nex
     return same ? CHANGE_NONE : CHANGE_OF_RULES;
 }
 
+void revision_end_revoked(const struct sandbox *sandbox)
+{
+    int r = socket_destroy_revoked(sandbox->daemon->kernel.pins, sandbox->runtime.slot->cgroup_id);
+
+    /* Their packets are dropped all the same. */
+    if (r < 0)
+        complain("cannot end the revoked connections of sandbox %s: %s", sandbox->name,
+                 strerror(-r));
+}
+
 static int put_in_force(struct sandbox *sandbox, const struct revision *revision, bool with_files,
                         bool has_network, struct error *error)
 {
@@ -184,6 +195,8 @@ static int replace_live(struct sandbox *sandbox, struct revision *next, bool wit
             sandbox_cgroup_write(sandbox, "cgroup.kill", "1");
     } else {
         SWAP(sandbox->revision, *next);
+        revision_end_revoked(sandbox);
+        pinned_prune(sandbox, sandbox->revision.policy);
         proxy_send_policy(sandbox, call);
     }
     return r;

@@ -102,6 +102,7 @@ static void runtime_clear(struct sandbox *sandbox)
         audit_drain(daemon);
         audit_count_losses(sandbox);
         daemon->by_slot[runtime->slot - daemon->kernel.slots] = NULL;
+        pinned_prune(sandbox, NULL);
         kernel_clear_slot(runtime->slot);
         daemon_retire_generation(daemon);
     }

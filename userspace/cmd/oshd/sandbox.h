@@ -120,6 +120,8 @@ int revision_enforce_with_files(struct sandbox *sandbox, const struct revision *
                                 bool has_network, struct error *error);
 /* Compiles and publishes. On failure the kernel keeps what it had. */
 int revision_enforce(struct sandbox *sandbox, const struct revision *revision, struct error *error);
+/* Resets the open connections that the kernel no longer allows. */
+void revision_end_revoked(const struct sandbox *sandbox);
 /* Numbers and stores the sandbox's revision, as the one after PREVIOUS. */
 int revision_record(struct sandbox *sandbox, uint32_t previous, struct error *error);
 /* Replaces the policy, and answers CALL once everything enforces it. */
@@ -130,6 +132,11 @@ int revision_replace(struct sandbox *sandbox, struct revision *next, struct call
 uint64_t refresh_fingerprint(const struct file_rules *rules);
 void refresh_before_command(struct sandbox *sandbox);
 void refresh_mounts(struct sandbox *sandbox);
+
+/* pinned.c: listed binaries in places that the sandbox can write. */
+int pinned_add(struct sandbox *sandbox, const struct policy *policy, struct error *error);
+/* Forgets those that POLICY, which may be NULL, does not list. */
+void pinned_prune(struct sandbox *sandbox, const struct policy *policy);
 
 /* limits.c: how many processes, and how much memory and CPU. */
 void limits_find_controllers(struct daemon *daemon);
