@@ -7,6 +7,7 @@ import json
 import mmap
 import os
 import select
+import shutil
 import signal
 from pathlib import Path
 
@@ -72,6 +73,12 @@ def mounts():
     return Path("/proc/self/mountinfo").read_text()
 
 
+def forget(osh):
+    """Spares the cleanup from starting a daemon only to stop it, which is slow in a guest."""
+    shutil.rmtree(osh.state)
+    osh.state.mkdir()
+
+
 def kill_daemon(osh):
     pidfd = os.pidfd_open(osh.pid)
     signal.pidfd_send_signal(pidfd, signal.SIGKILL)
@@ -105,6 +112,7 @@ class Lifetime(SystemTest):
         wait_until(lambda: not map_exists(map_id), "the programs to leave the kernel")
         self.assert_succeeds(osh("daemon", "stop"))
         self.assertFalse(cgroup.exists())
+        forget(osh)
 
     def test_sandbox_has_a_cgroup_and_a_slot_only_while_it_runs_and_never_a_host_mount(self):
         before, parent = mounts(), cgroup_of(self.osh)
@@ -152,6 +160,7 @@ class Lifetime(SystemTest):
             self.assertEqual(sandbox.exec("cat", ours, theirs).stdout, text)
             self.assertEqual([event["target"] for event in sandbox.logs("--denied")], [str(denied)])
         other.osh.close()
+        forget(other.osh)
         self.assertEqual(one.exec("cat", ours, theirs).stdout, "ours\n")
 
 
@@ -160,8 +169,8 @@ class Crash(SystemTest):
         allowed, denied = self.world.outside_file("allowed\n"), self.world.outside_file()
         policy = file_policy([allowed])
         osh = self.separate_instance()
-        lasting = self.sandbox(policy, osh)
-        passing, ending = self.sandbox(osh=osh), self.sandbox(osh=osh)
+        lasting, passing, ending = (self.sandbox(osh=osh) for _ in range(3))
+        lasting.load(policy).check()
         shells = [lasting.exec_shell(), passing.run_shell(policy=policy)]
         last_words = ending.run_shell()
         cgroup = cgroup_of(osh)
@@ -184,3 +193,4 @@ class Crash(SystemTest):
         kill_daemon(osh)
         self.assert_succeeds(osh("daemon", "stop"))
         self.assertFalse(cgroup.exists())
+        forget(osh)

@@ -99,7 +99,7 @@ class Filesystems(FileTest):
         self.assertLessEqual(set(lacking), OPTIONAL, lacking)
         return [name for name in OPERATIONS if name not in lacking]
 
-    def check_every_operation(self, root, after_start=lambda: None):
+    def check_every_operation(self, root, after_start=lambda: None, other_name=None):
         names = self.supported_operations(root)
         expected = [(read if name in READS else write, *operation_in(root / area, name))
                     for area, (read, write) in AREAS.items() for name in names]
@@ -111,7 +111,8 @@ class Filesystems(FileTest):
 
         self.assert_verdicts(expected, sandbox.exec)
         self.assertEqual(list(map(snapshot, closed)), before)
-        logged = self.denials(sandbox)
+        logged = {(word, path.replace(str(other_name or root), str(root)))
+                  for word, path in self.denials(sandbox)}
         self.assertEqual([
             (name, path) for verdict, name, path, *other in expected
             if verdict == DENY and (words := OPERATIONS[name][1])
@@ -147,7 +148,8 @@ class Filesystems(FileTest):
         source, point = populate(self.tree("file")), self.world.directory("bound")
         execute("mount", "--bind", source, point).check()
         self.addCleanup(execute, "umount", "--lazy", point)
-        self.check_every_operation(point)
+        # Some hooks are not told the mount, and then either path names the file.
+        self.check_every_operation(point, other_name=source)
 
     def test_rule_covers_the_mounts_below_it(self):
         root = self.tree("unlisted/inner/", "read/inner/", "write/inner/")
