@@ -33,7 +33,8 @@ def delay(world: World) -> Iterator[Row]:
             for _ in range(ROUNDS):
                 process.stdin.write(b"\n")
                 time.sleep(0.1)
-                wait_until(lambda: osh.sandboxes()["bench"]["state"] == "frozen", "the freeze")
+                wait_until(lambda: bool(osh.sandboxes()["bench"]["state"] == "frozen"),
+                           "the freeze")
                 time.sleep(0.06)
                 osh("thaw", "bench").check()
                 samples.append(float(process.stdout.readline()) * 1e3)

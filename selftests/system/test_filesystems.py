@@ -86,7 +86,9 @@ def populate(root):
 
 
 def snapshot(directory):
-    return {entry.name: (status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    """Overlayfs copies a directory up before the hook for O_TMPFILE runs, which moves its ctime."""
+    return {entry.name: (status.st_mode, status.st_mtime_ns,
+                         entry.is_dir() or (status.st_size, status.st_ctime_ns))
             for entry in os.scandir(directory) if entry.name not in AREAS
             for status in [entry.stat(follow_symlinks=False)]}
 

@@ -30,6 +30,12 @@ def only_on(backend: str) -> Callable[[T], T]:
     return mark
 
 
+def slow_in_guests(test: T) -> T:
+    """Marks a test or a class that a guest lists only when a filter names it."""
+    setattr(test, "is_slow_in_guests", True)
+    return test
+
+
 class SystemTest(unittest.TestCase):
     # The runner sets these, once for all tests.
     world: ClassVar[World]

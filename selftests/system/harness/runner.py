@@ -26,6 +26,11 @@ class Report:
             print("#  ", line)
 
 
+def mark_of(test: SystemTest, name: str) -> object:
+    method = getattr(test, test.id().rpartition(".")[2])
+    return getattr(method, name, getattr(test, name, None))
+
+
 def find_tests(filters: list[str]) -> Iterator[tuple[str, SystemTest]]:
     for path in sorted((SOURCE / "selftests/system").glob("test_*.py")):
         for suite in unittest.defaultTestLoader.loadTestsFromModule(
@@ -34,13 +39,14 @@ def find_tests(filters: list[str]) -> Iterator[tuple[str, SystemTest]]:
             for test in suite:
                 assert isinstance(test, SystemTest), f"{test} is not a SystemTest"
                 name = ".".join(part.removeprefix("test_") for part in test.id().split("."))
-                if not filters or any(word in name or word in test.id() for word in filters):
+                if any(word in name or word in test.id() for word in filters):
+                    yield name, test
+                elif not filters and not (IN_GUEST and mark_of(test, "is_slow_in_guests")):
                     yield name, test
 
 
 def applies(test: SystemTest, backend: str) -> bool:
-    method = getattr(test, test.id().rpartition(".")[2])
-    return all(getattr(marked, "only_on_backend", backend) == backend for marked in (test, method))
+    return mark_of(test, "only_on_backend") in (None, backend)
 
 
 def run_test(test: SystemTest) -> list[str]:
