@@ -4,7 +4,7 @@ set -euo pipefail
 
 top=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 OSH_BUILD_DIR=$(realpath -m "${OSH_BUILD_DIR:-$top/build}")
-export OSH_BUILD_DIR
+export OSH_BUILD_DIR OSH_CACHE_DIR=${OSH_CACHE_DIR:-/var/cache/osh}
 # bpftool, ip and modprobe are in sbin, which Debian leaves out of a user's PATH.
 export PATH=$PATH:/usr/sbin:/sbin
 
@@ -51,6 +51,40 @@ in_guest() {
 apt_get() {
     DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 "$@" </dev/null >&2
 }
+
+apt_download() {
+    apt_get -o APT::Sandbox::User=root download "$@"
+}
+
+unpack_downloads() {
+    for package in ./*.deb; do
+        dpkg-deb -x "$package" .
+        rm "$package"
+    done
+}
+
+# Prints the cache's directory NAME, which COMMAND... fills, as its current directory, the first time.
+cached() (
+    set -e
+    local name=$1
+    shift
+    mkdir -p "$OSH_CACHE_DIR"
+    cd "$OSH_CACHE_DIR"
+    if [[ ! -d $name ]]; then
+        exec 9>"$name.lock"
+        flock 9
+    fi
+    if [[ ! -d $name ]]; then
+        say "downloading $name"
+        rm -rf "$name.partial"
+        mkdir "$name.partial"
+        cd "$name.partial"
+        "$@"
+        cd ..
+        mv "$name.partial" "$name"
+    fi
+    echo "$PWD/$name"
+)
 
 # Debian's own Python, whatever comes first on PATH. As root it must leave no bytecode behind.
 exec_python() {

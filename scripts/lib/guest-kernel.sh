@@ -7,32 +7,20 @@ declare -A kernel_packages=([6.1]=linux-image-cloud-amd64 [6.12]=linux-image-6.1
 download_kernel() {
     local image
     image=$(apt-cache depends "${kernel_packages[$1]}" | awk '/Depends: linux-image/ { print $2 }')
-    [[ -n $image ]] && apt_get -o APT::Sandbox::User=root download "$image"
+    [[ -n $image ]] && apt_download "$image"
+}
+
+unpack_kernel() {
+    download_kernel "$1" 2>/dev/null || { apt_get update || true; download_kernel "$1"; }
+    unpack_downloads
+    [[ -d lib/modules ]] || ln -s usr/lib lib
+    depmod -b . "$(ls lib/modules)"
 }
 
 # Prints the directory that holds boot/ and lib/modules/ for a series.
-fetch_kernel() (
-    set -e
-    local series=$1 cache=${OSH_CACHE_DIR:-/var/cache/osh}
-    mkdir -p "$cache"
-    cd "$cache" || exit
-    exec 9>"linux-$series.lock"
-    flock 9
-    if [[ ! -d linux-$series ]]; then
-        say "downloading Linux $series"
-        rm -rf "linux-$series.partial"
-        mkdir "linux-$series.partial"
-        cd "linux-$series.partial" || exit
-        download_kernel "$series" 2>/dev/null || { apt_get update || true; download_kernel "$series"; }
-        dpkg-deb -x ./*.deb .
-        rm ./*.deb
-        [[ -d lib/modules ]] || ln -s usr/lib lib
-        depmod -b . "$(ls lib/modules)"
-        cd ..
-        mv "linux-$series.partial" "linux-$series"
-    fi
-    echo "$PWD/linux-$series"
-)
+fetch_kernel() {
+    cached "linux-$1" unpack_kernel "$1"
+}
 
 # Copies what the guest needs to reach the host's files, numbered in loading order.
 copy_boot_modules() {

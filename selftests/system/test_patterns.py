@@ -73,8 +73,8 @@ class DenyGlobs(PatternTest):
         put(self.workdir / "plain")
         shell = self.shell(extended(files={"deny": ["**/.env"]}))
         for command in ("chmod 600 {}", "touch -c -d 2001-01-01 {}", "echo x >> {}",
-                        "ln {} linked", "ln -s {0} to{0} && cat to{0}", "mv {0} moved && mv moved {0}",
-                        "rm {}"):
+                        "ln {} linked", "ln -s {0} to{0} && cat to{0}",
+                        "mv {0} moved && mv moved {0}", "rm {}"):
             self.assert_fails(shell.run(command.format(".env")), "Permission denied")
             self.assert_succeeds(shell.run(command.format("plain")))
         self.assertEqual((self.workdir / ".env").read_text(), "secret\n")
@@ -188,7 +188,7 @@ class LiveChanges(PatternTest):
             (files(read_write=directories), [True, True, True]),
             (files(), [False, False, False]),
             (files(read_only=directories), [True, False, False]),
-            ({**files(read_write=directories), "osh": {"files": {"deny": ["**/file", "**/settings"]}}},
+            (files(read_write=directories) | extended(files={"deny": ["**/{file,settings}"]}),
              [False, False, False]),
         ]:
             self.assert_succeeds(self.box.load(policy))

@@ -25,7 +25,7 @@ class Tools(SystemTest):
     def test_git_commits_under_the_users_name_and_sees_no_other_setting(self):
         self.make_repository()
         self.assert_quiet("git switch -qc topic; echo 2 > a; git commit -qam two; git gc -q;"
-                          "git worktree add -q inner; if git config -l | grep token; then exit 1; fi;"
+                          "git worktree add -q inner; git config -l | grep token && exit 1;"
                           "git log -1 --format='%an %ae %s'",
                           "Ada ada@example.org two", cwd=self.workdir / "repo")
 
