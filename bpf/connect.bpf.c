@@ -6,6 +6,10 @@
 
 #define DNS_PORT 53
 
+struct task_struct___started {
+    __u64 start_time;
+} __attribute__((preserve_access_index));
+
 SEC("cgroup/sock_create")
 int on_socket(struct bpf_sock *socket)
 {
@@ -29,20 +33,21 @@ int on_socket(struct bpf_sock *socket)
     return bpf_sk_storage_get(&sockets, socket, &state, BPF_SK_STORAGE_GET_F_CREATE) ? PASS : BLOCK;
 }
 
-VERIFIED_ALONE int report_target(const struct socket_state *state, __u32 operation, __u32 outcome)
+VERIFIED_ALONE int report_target(const struct socket_state *state,
+                                 const struct osh_lineage *lineage, __u32 operation, __u32 outcome)
 {
     struct osh_sandbox *sandbox = state ? sandbox_of(state->cgroup_id) : NULL;
     if (!sandbox)
         return 0;
 
     struct osh_event event = {
-        .pid = current_pid(),
+        .pid = lineage ? 0 : current_pid(),
         .operation = operation,
         .outcome = outcome,
         .address = state->target,
         .port = state->target_port,
     };
-    report(sandbox, &event, current_lineage(), NULL, 0);
+    report(sandbox, &event, lineage, NULL, 0);
     return 0;
 }
 
@@ -72,7 +77,9 @@ static __always_inline struct connection *connection_start(struct bpf_sock *sock
     connection->caller.address = state->target;
     connection->caller.port = state->target_port;
     connection->awaits_name = true;
-    return connection;
+
+    struct task_struct___started *task = (void *)bpf_get_current_task();
+    return BPF_CORE_READ_INTO(&connection->caller_started, task, start_time) ? NULL : connection;
 }
 
 static __always_inline int redirect(struct socket_state *state, struct end *end,
@@ -109,14 +116,14 @@ static __always_inline int route_stream(struct bpf_sock_addr *call, struct osh_s
     if (end->port != DNS_PORT && means_this_host(&end->address)) {
         enum owner owner = aim_at_loopback(call, state, end);
         if (owner == OWNER_OTHER)
-            report_target(state, OSH_OP_CONNECT, OSH_DENIED_HOST_LOOPBACK);
+            report_target(state, current_lineage(), OSH_OP_CONNECT, OSH_DENIED_HOST_LOOPBACK);
         /* As if the sandbox had a loopback of its own, so that wait-for-port loops work. */
         return owner == OWNER_SANDBOX ? PASS : fail_with(ECONNREFUSED);
     }
 
     struct connection *connection = connection_start(call->sk, state);
     if (!connection) {
-        report_target(state, OSH_OP_CONNECT, OSH_DENIED_UNDECIDED);
+        report_target(state, current_lineage(), OSH_OP_CONNECT, OSH_DENIED_UNDECIDED);
         return fail_with(EACCES);
     }
     __u64 generation = generation_of(sandbox);
@@ -124,7 +131,7 @@ static __always_inline int route_stream(struct bpf_sock_addr *call, struct osh_s
     if (route == ROUTE_PROXY)
         return redirect(state, end, sandbox->proxy_port);
     if (route != ROUTE_DIRECT) {
-        report_target(state, OSH_OP_CONNECT,
+        report_target(state, current_lineage(), OSH_OP_CONNECT,
                       connection->caller.lineage.overflowed ? OSH_DENIED_UNDECIDED : OSH_DENIED);
         return fail_with(EACCES);
     }
@@ -133,7 +140,7 @@ static __always_inline int route_stream(struct bpf_sock_addr *call, struct osh_s
     state->route = ROUTE_DIRECT;
     state->generation = generation;
     state->awaits_hello = true;
-    report_target(state, OSH_OP_CONNECT, OSH_ALLOWED);
+    report_target(state, &connection->caller.lineage, OSH_OP_CONNECT, OSH_ALLOWED);
     return PASS;
 }
 
@@ -150,7 +157,7 @@ static __always_inline int route_datagram(struct bpf_sock_addr *call, struct osh
         return PASS;
     }
     state->route = ROUTE_LOCAL;
-    report_target(state, OSH_OP_SEND, OSH_DENIED);
+    report_target(state, current_lineage(), OSH_OP_SEND, OSH_DENIED);
     return fail_with(EACCES);
 }
 

@@ -140,12 +140,18 @@ static __always_inline int watch_hello(struct __sk_buff *packet, struct socket_s
     }
     __u32 first = headers.sequence + headers.syn;
     __u32 size = packet->len - headers.payload;
+    if (size == 0)
+        return PASS;
     if (!parser->has_sequence) {
+        struct bpf_sock *socket = socket_of(packet);
+        const struct bpf_tcp_sock *tcp = socket ? bpf_tcp_sock(socket) : NULL;
+        if (!tcp)
+            return BLOCK;
         parser->has_sequence = true;
-        parser->next_sequence = first;
+        parser->next_sequence = tcp->snd_una + (socket->state == BPF_TCP_SYN_SENT);
     }
     __s32 seen = parser->next_sequence - first;
-    if (size == 0 || seen >= (__s32)size)
+    if (seen >= (__s32)size)
         return PASS;
     if (seen < 0)
         return BLOCK; /* past a gap: TCP will send it again in order */
@@ -264,6 +270,16 @@ VERIFIED_ALONE int judge_local(struct __sk_buff *packet, struct socket_state *st
     return owner == OWNER_NOBODY ? DROP_QUIETLY : refuse_datagram(packet, state);
 }
 
+/* Spares the handshake a second look. The kernel counts a data segment before it sends it. */
+static __always_inline bool needs_watching(struct __sk_buff *packet, struct bpf_sock *socket,
+                                           const struct socket_state *state)
+{
+    if (!state->awaits_hello)
+        return false;
+    const struct bpf_tcp_sock *tcp = bpf_tcp_sock(socket);
+    return !tcp || tcp->data_segs_out || packet->ifindex == LOOPBACK_INDEX;
+}
+
 static __always_inline int judge_packet(struct __sk_buff *packet, bool outgoing)
 {
     struct bpf_sock *socket = socket_of(packet);
@@ -283,7 +299,7 @@ static __always_inline int judge_packet(struct __sk_buff *packet, bool outgoing)
     }
     if (state->route != ROUTE_DIRECT)
         return judge_local(packet, state, generation, outgoing);
-    if (state->generation == generation && !(outgoing && state->awaits_hello))
+    if (state->generation == generation && !(outgoing && needs_watching(packet, socket, state)))
         return PASS;
     return judge_direct(packet, state, generation, outgoing);
 }

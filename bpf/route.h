@@ -21,6 +21,54 @@ struct {
     __type(value, struct osh_destination);
 } server_names SEC(".maps") __weak;
 
+#define MEMOS 1024
+
+/* A process's lineage only grows, so its size stands for its content. */
+struct memo_key {
+    __u64 generation;
+    __u64 started;
+    __u64 pid_and_size;
+};
+
+/* The groups that a caller was last found to be in. */
+struct memo {
+    __u64 version; /* odd while it is being written */
+    struct memo_key key;
+    struct osh_groups groups;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, MEMOS);
+    __type(key, __u32);
+    __type(value, struct memo);
+} memos SEC(".maps") __weak;
+
+static __always_inline bool memo_read(struct memo *memo, const struct memo_key *key,
+                                      struct osh_groups *groups)
+{
+    __u64 version = *(volatile __u64 *)&memo->version;
+
+    barrier();
+    if (version % 2 || memo->key.generation != key->generation ||
+        memo->key.started != key->started || memo->key.pid_and_size != key->pid_and_size)
+        return false;
+    *groups = memo->groups;
+    return __sync_val_compare_and_swap(&memo->version, version, version) == version;
+}
+
+static __always_inline void memo_write(struct memo *memo, const struct memo_key *key,
+                                       const struct osh_groups *groups)
+{
+    __u64 version = *(volatile __u64 *)&memo->version & ~1ULL;
+
+    if (__sync_val_compare_and_swap(&memo->version, version, version + 1) != version)
+        return;
+    memo->key = *key;
+    memo->groups = *groups;
+    __sync_fetch_and_add(&memo->version, 1);
+}
+
 struct lineage_scan {
     struct scan scan;
     __u32 at, size;
@@ -51,6 +99,34 @@ static long scan_lineage_step(__u32 step, struct lineage_scan *lineage)
     return ++lineage->at >= lineage->size;
 }
 
+static __always_inline void find_groups(__u64 generation, const struct connection *connection,
+                                        struct osh_groups *groups)
+{
+    const struct osh_lineage *caller = &connection->caller.lineage;
+    struct memo_key key = {generation, connection->caller_started,
+                           (__u64)caller->pid << 32 | caller->used};
+    struct memo *memo = bpf_map_lookup_elem(&memos, &(__u32){caller->pid % MEMOS});
+    if (memo && memo_read(memo, &key, groups))
+        return;
+
+    const struct osh_arena *memory = arena_get();
+    *groups = (struct osh_groups){};
+    if (!memory || !memo)
+        return;
+    const struct osh_generation *header = arena_at(memory, generation, 0);
+    struct lineage_scan lineage = {
+        .scan.memory = memory,
+        .scan.text = caller->paths,
+        .scan.matched = groups,
+        .scan.generation = generation,
+        .scan.automaton = header->binaries,
+        .scan.state = OSH_STATE_START,
+        .size = caller->used,
+    };
+    bpf_loop(lineage.size, scan_lineage_step, &lineage, 0);
+    memo_write(memo, &key, groups);
+}
+
 static __always_inline bool has_server_name(const struct connection *connection)
 {
     return !connection->awaits_name && connection->server_name[0];
@@ -74,23 +150,9 @@ static __noinline int route_caller(__u64 generation, const struct connection *co
                                    const struct osh_destination *destination,
                                    const struct osh_destination *named)
 {
-    const struct osh_arena *memory = arena_get();
-    if (!memory)
-        return ROUTE_REFUSED;
+    struct osh_groups groups;
 
-    const struct osh_generation *header = arena_at(memory, generation, 0);
-    struct osh_groups groups = {};
-    struct lineage_scan lineage = {
-        .scan.memory = memory,
-        .scan.text = connection->caller.lineage.paths,
-        .scan.matched = &groups,
-        .scan.generation = generation,
-        .scan.automaton = header->binaries,
-        .scan.state = OSH_STATE_START,
-        .size = connection->caller.lineage.used,
-    };
-    bpf_loop(lineage.size, scan_lineage_step, &lineage, 0);
-
+    find_groups(generation, connection, &groups);
     if (!groups_overlap(&groups, &destination->allowed) ||
         (connection->is_to_this_host && !groups_overlap(&groups, &destination->spelled_out)))
         return ROUTE_REFUSED;

@@ -64,6 +64,7 @@ struct handoff_key {
 /* The bulky part, for sockets that connect: it lets a new policy judge them again. */
 struct connection {
     struct osh_caller caller;
+    __u64 caller_started; /* tells it from an earlier process with the same pid */
     struct hello_parser hello;
     char server_name[OSH_SERVER_NAME_BYTES]; /* empty until a hello gives one */
     struct handoff_key handoff;

@@ -93,6 +93,14 @@ class Binaries(NetworkTest):
             f"""bash -c 'exec -a {listed} ./copy from-memory "$@"' -""": DENIED,
         })
 
+    def test_process_is_judged_anew_after_each_exec(self):
+        self.install("agent", "/bin/bash")
+        self.install("listed")
+        result = self.shell("listed").run(
+            "./agent -c 'true </dev/tcp/direct.test/7; exec ./listed direct.test 7'")
+        self.assertEqual(result.stdout, f"{CONNECTED}\n")
+        self.assertIn("Permission denied", result.stderr)
+
     def test_running_binary_keeps_its_rights_when_its_file_is_replaced(self):
         agent = self.install("agent")
         sandbox = self.sandbox()
