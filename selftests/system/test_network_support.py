@@ -113,7 +113,11 @@ class Socket:
         return self
 
     def receive(self, size):
-        return self("receive", size, socket.MSG_WAITALL).data
+        """Short only at the end of the stream: an error shows in the call after the last bytes."""
+        data = b""
+        while len(data) < size and (more := self("receive", size - len(data)).data):
+            data += more
+        return data
 
     def receive_from(self):
         return self("receive", 4096)[1:]
