@@ -2,13 +2,10 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/sched.h>
 #include <mntent.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include "base/io.h"
 #include "base/memory.h"
@@ -67,16 +64,4 @@ int cgroup_remove(int parent, const char *name, int wait_ms)
         poll(NULL, 0, 1);
     }
     return 0;
-}
-
-pid_t process_fork(int cgroup, uint64_t flags, int *pidfd)
-{
-    struct clone_args arguments = {
-        .flags = flags | CLONE_PIDFD | (cgroup < 0 ? 0 : CLONE_INTO_CGROUP),
-        .pidfd = (uintptr_t)pidfd,
-        .exit_signal = SIGCHLD,
-        .cgroup = cgroup < 0 ? 0 : cgroup,
-    };
-    long pid = syscall(SYS_clone3, &arguments, sizeof(arguments));
-    return pid < 0 ? -errno : (pid_t)pid;
 }

@@ -17,6 +17,3 @@ int cgroup_write(int cgroup, const char *file, const char *value);
 
 /* Kills what is in it and removes it. -EBUSY if something is still dying after WAIT_MS. */
 int cgroup_remove(int parent, const char *name, int wait_ms);
-
-/* Like fork, but into CGROUP, unless that is -1, and with more clone FLAGS. */
-pid_t process_fork(int cgroup, uint64_t flags, int *pidfd);

@@ -44,14 +44,16 @@ static int lower_limit(int resource, rlim_t ceiling)
     return setrlimit(resource, &limit) < 0 ? -errno : 0;
 }
 
-static int filter_system_calls(const struct sandbox_spec *spec)
+int confine_system_calls(const struct sandbox_spec *spec, struct error *error)
 {
     struct sock_fprog program = {ARRAY_SIZE(filter_with_unix_sockets), filter_with_unix_sockets};
 
     if (spec->backend == OSH_BACKEND_LANDLOCK && landlock_abi() < LANDLOCK_ABI_UNIX_SOCKETS)
         program = (struct sock_fprog){ARRAY_SIZE(filter_without_unix_sockets),
                                       filter_without_unix_sockets};
-    return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) < 0 ? -errno : 0;
+    if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) < 0)
+        return error_system(error, errno, "cannot apply the seccomp filter");
+    return 0;
 }
 
 int confine(const struct sandbox_spec *spec, int ruleset, struct error *error)
@@ -64,6 +66,5 @@ int confine(const struct sandbox_spec *spec, int ruleset, struct error *error)
         return error_system(error, r, "cannot limit the number of processes");
     if (spec->backend == OSH_BACKEND_LANDLOCK && (r = landlock_enforce(ruleset)) < 0)
         return error_system(error, r, "cannot apply the Landlock ruleset");
-    r = filter_system_calls(spec);
-    return r < 0 ? error_system(error, r, "cannot apply the seccomp filter") : 0;
+    return 0;
 }

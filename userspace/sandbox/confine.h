@@ -6,5 +6,8 @@
 /* Needs root's rights, so it comes first. */
 int confine_groups(const struct identity *identity, struct error *error);
 
-/* Takes the identity, drops every capability, and applies RULESET (or -1) and seccomp. */
+/* The filter leaves the calls that the next step makes. */
+int confine_system_calls(const struct sandbox_spec *spec, struct error *error);
+
+/* Takes the identity, drops every capability, and applies RULESET, if it is not -1. */
 int confine(const struct sandbox_spec *spec, int ruleset, struct error *error);

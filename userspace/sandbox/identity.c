@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 
+#define GROUPS_USUALLY 64
 #define ID_MAX (UINT32_MAX - 1)
 
 static int parse_user(const char *text, uint64_t *uid, uint64_t *gid, struct error *error)
@@ -35,16 +36,15 @@ static int parse_user(const char *text, uint64_t *uid, uint64_t *gid, struct err
 
 static void add_groups(struct identity *identity)
 {
-    const struct group *osh = getgrnam("osh");
-    gid_t barred = osh ? osh->gr_gid : 0;
-    int count = 0;
+    AUTO_FREE gid_t *groups = NULL;
+    int count = GROUPS_USUALLY;
 
-    getgrouplist(identity->name, identity->gid, NULL, &count);
-    AUTO_FREE gid_t *groups = xcalloc(count, sizeof(*groups));
-    if (getgrouplist(identity->name, identity->gid, groups, &count) < 0)
-        return;
+    /* It says how many there are when they do not fit, and each try may ask a directory service. */
+    do
+        groups = must(reallocarray(groups, count, sizeof(*groups)));
+    while (getgrouplist(identity->name, identity->gid, groups, &count) < 0);
     for (int i = 0; i < count; i++) {
-        if (groups[i] != 0 && groups[i] != barred)
+        if (groups[i] != 0)
             *APPEND(identity->groups, identity->group_count) = groups[i];
     }
 }

@@ -125,9 +125,14 @@ int main(void)
     fd_list_close(&given);
     init.built.type = OSH_INIT_BUILT;
     if (io_send(init.control, &init.built, sizeof(init.built), &init.built_fds) < 0 ||
-        receive(&init, NULL) != OSH_INIT_ENFORCED)
+        task == OSH_INIT_AMEND)
+        return 0;
+
+    /* The kernel compiles the filter while oshd compiles the policy. */
+    r = confine_system_calls(&init.spec, &error);
+    if (receive(&init, NULL) != OSH_INIT_ENFORCED)
         return OSH_FAILURE_STATUS;
-    if (confine(&init.spec, ruleset, &error) < 0) {
+    if (r < 0 || confine(&init.spec, ruleset, &error) < 0) {
         complain("%s: %s", init.spec.name, error.message);
         return OSH_FAILURE_STATUS;
     }

@@ -7,6 +7,7 @@
 #include "compile/compile.h"
 #include "kernel/cgroup.h"
 #include "kernel/generations.h"
+#include "kernel/process.h"
 #include "sandbox/landlock.h"
 
 #define PROBE_CGROUP "probe"

@@ -11,21 +11,12 @@
 
 #include "base/text.h"
 #include "cmd/oshd/sandbox.h"
-#include "kernel/cgroup.h"
+#include "kernel/process.h"
 #include "sandbox/spec.h"
 
 #define AMENDMENT_WAIT_MS 10000
 
-_Noreturn void launch_exec(const char *program, const char *argument, int channel)
-{
-    signal(SIGPIPE, SIG_DFL);
-    if (dup2(channel, OSH_INIT_CONTROL_FD) >= 0 && fcntl(OSH_INIT_CONTROL_FD, F_SETFD, 0) == 0 &&
-        close_range(OSH_INIT_CONTROL_FD + 1, ~0U, 0) == 0 && setsid() >= 0)
-        execve(program, (char *[]){strrchr(program, '/') + 1, (char *)argument, NULL},
-               (char *[]){NULL});
-    complain("cannot run %s: %s", program, strerror(errno));
-    _exit(OSH_FAILURE_STATUS);
-}
+_Static_assert(OSH_INIT_CONTROL_FD == SPAWN_CHANNEL_FD, "osh-init looks for its channel there");
 
 static int write_id_maps(pid_t pid, const char *map)
 {
@@ -168,9 +159,7 @@ static int start_init(const struct daemon *daemon, int cgroup, uint64_t flags, p
         return -errno;
     AUTO_CLOSE int ours = pair[0];
     AUTO_CLOSE int theirs = pair[1];
-    *pid = process_fork(cgroup, flags, pidfd);
-    if (*pid == 0)
-        launch_exec(daemon->init_program, NULL, theirs);
+    *pid = process_spawn(&(struct spawn){daemon->init_program, NULL, theirs, cgroup, flags}, pidfd);
     return *pid < 0 ? *pid : TAKE_FD(ours);
 }
 

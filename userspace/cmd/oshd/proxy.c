@@ -7,9 +7,9 @@
 
 #include "base/text.h"
 #include "cmd/oshd/sandbox.h"
-#include "kernel/cgroup.h"
+#include "kernel/process.h"
 
-_Static_assert(OSH_PROXY_CHANNEL_FD == OSH_INIT_CONTROL_FD, "launch_exec serves both");
+_Static_assert(OSH_PROXY_CHANNEL_FD == SPAWN_CHANNEL_FD, "the proxy looks for its channel there");
 
 #define LAST_WORDS_MS 200
 #define CHANNEL_BYTES (1 << 20)
@@ -186,9 +186,8 @@ static bool start_proxy(struct sandbox *sandbox)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return false;
     AUTO_CLOSE int ours = pair[0];
-    pid_t pid = process_fork(-1, 0, &proxy->pidfd);
-    if (pid == 0)
-        launch_exec(daemon->proxy_program, uid, pair[1]);
+    pid_t pid =
+        process_spawn(&(struct spawn){daemon->proxy_program, uid, pair[1], -1, 0}, &proxy->pidfd);
     close(pair[1]);
     if (pid < 0)
         return false;

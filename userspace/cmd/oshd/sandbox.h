@@ -103,8 +103,6 @@ int launch_amendment(struct sandbox *sandbox, const struct policy *policy,
                      const struct file_rules *rules, struct file_layout *layout,
                      struct error *error);
 int launch_map_all_ids(pid_t pid);
-/* In a new child: gives PROGRAM the CHANNEL as descriptor 3, and nothing else of ours. */
-_Noreturn void launch_exec(const char *program, const char *argument, int channel);
 int doorbell_ring(const char *name);
 
 /* revision.c: policies, and how they reach the kernel. */
