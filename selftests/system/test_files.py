@@ -414,6 +414,16 @@ class SafeDefaults(FileTest):
         self.assert_verdicts([(DENY, "mkdir", ".git/hooks"), (DENY, "create", ".git/commondir"),
                               (ALLOW, "mkdir", ".git/refs")])
 
+    @only_on("landlock")
+    def test_hooks_or_config_that_a_repository_lacked_are_set_aside(self):
+        git = make(self.workdir, ".git/", ".git/config", ".git/HEAD")
+        script = ("mkdir .git/hooks .git/refs; while [ -e .git/hooks ]; do :; done;"
+                  "echo ../evil > .git/commondir; chmod 500 .git")
+        self.assert_succeeds(self.sandbox().run("sh", "-c", script))
+        self.assertEqual(sorted(name.rpartition("-")[0] or name for name in os.listdir(git)),
+                         ["HEAD", "commondir.set-aside-by-osh", "config", "hooks.set-aside-by-osh",
+                          "refs"])
+
     def test_set_id_bits_and_capabilities_cannot_be_set(self):
         make(self.workdir, "file")
         self.assert_verdicts([(DENY, "set-capability", "file")] + [

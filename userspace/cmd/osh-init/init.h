@@ -6,11 +6,22 @@
 #include "osh/init.h"
 #include "sandbox/spec.h"
 
+/* Landlock cannot keep a name from being made, so these ones are moved aside as they appear. */
+struct git_watch {
+    int changes; /* inotify, or -1 where there is nothing to watch */
+    char **barred;
+    size_t count;
+};
+
+void git_watch_start(struct git_watch *watch, const struct sandbox_spec *spec);
+void git_watch_check(const struct git_watch *watch);
+
 struct init {
     struct sandbox_spec spec;
     int control; /* -1 while no oshd runs */
     int doorbell;
     int mounts; /* the mount table, to poll, where mounts enforce the rules; else -1 */
+    struct git_watch git;
     struct osh_init_message built;
     /* Holding the proxy's sockets here keeps their ports from ever passing to anyone else. */
     struct fd_list built_fds;

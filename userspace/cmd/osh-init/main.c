@@ -137,5 +137,6 @@ int main(void)
         return OSH_FAILURE_STATUS;
     }
     close_fd(&ruleset);
+    git_watch_start(&init.git, &init.spec);
     return supervise(&init);
 }

@@ -50,6 +50,7 @@ static _Noreturn void end_sandbox(const struct supervisor *supervisor,
     kill(-1, SIGKILL);
     while (waitpid(-1, NULL, __WALL) > 0)
         continue;
+    git_watch_check(&supervisor->init->git);
     tell_daemon(supervisor->init, OSH_INIT_ENDED);
     tell(session->fd, type, value, NULL);
     _exit(0);
@@ -60,6 +61,7 @@ static void end_session(struct supervisor *supervisor, struct session *session,
 {
     if (session->is_main)
         end_sandbox(supervisor, session, type, value);
+    git_watch_check(&supervisor->init->git);
     tell(session->fd, type, value, NULL);
     close_fd(&session->fd);
     *session = supervisor->sessions[--supervisor->count];
@@ -227,6 +229,7 @@ static void serve_once(struct supervisor *supervisor)
         CONTROL,
         DOORBELL,
         MOUNTS,
+        GIT,
         SERVICES,
         SESSIONS = SERVICES + IO_FDS_MAX
     };
@@ -240,12 +243,15 @@ static void serve_once(struct supervisor *supervisor)
     watched[CHILDREN].fd = supervisor->children;
     watched[CONTROL].fd = init->control;
     watched[DOORBELL].fd = init->doorbell;
+    watched[GIT].fd = init->git.changes;
     watched[MOUNTS] = (struct pollfd){init->mounts, POLLPRI, 0};
     for (size_t i = 1; init->control < 0 && i < init->built_fds.count; i++)
         watched[SERVICES + i].fd = init->built_fds.fds[i];
     if (poll(watched, count, -1) <= 0)
         return;
 
+    if (watched[GIT].revents)
+        git_watch_check(&init->git);
     if (watched[MOUNTS].revents)
         tell_daemon(init, OSH_INIT_MOUNTS_CHANGED);
     /* Backwards, since ending a session moves the last one into its place. */

@@ -43,7 +43,9 @@ static int try_bpf_lsm(struct kernel *kernel, struct error *error)
     int r = kernel_install(kernel, true, error)
                 ?: policy_compile(&(struct policy){0}, NULL, &(struct file_layout){0}, &nothing, error)
                 ?: generation_add(kernel, nothing.block.bytes, nothing.block.size, &generation, error);
-    AUTO_CLOSE int cgroup = r < 0 ? r : kernel_add_sandbox(kernel, PROBE_CGROUP, &slot, error);
+    if (r)
+        return r;
+    AUTO_CLOSE int cgroup = kernel_add_sandbox(kernel, PROBE_CGROUP, &slot, error);
     if (cgroup < 0)
         return cgroup;
     generation_publish(slot, generation);

@@ -209,7 +209,7 @@ int launch_init(struct sandbox *sandbox, struct error *error)
     AUTO_FREE char *cgroup_name = sandbox_cgroup_name(sandbox);
     struct runtime *runtime = &sandbox->runtime;
     const struct policy *policy = sandbox->revision.policy;
-    int pidfd;
+    int pidfd = -1;
 
     int r = revision_check_host(daemon, &sandbox->revision, error) ?: prepare(sandbox, error);
     AUTO_CLOSE int cgroup =

@@ -3,6 +3,7 @@
 
 #include "cmd/oshd/names.h"
 #include "cmd/oshd/server.h"
+#include "cmd/oshd/watch.h"
 #include "compile/compile.h"
 #include "ipc/definition.h"
 #include "osh/init.h"
@@ -19,12 +20,6 @@ struct revision {
     uint32_t number; /* 0 until it is stored */
     json_t *document;
     struct policy *policy;
-};
-
-/* A descriptor that the event loop watches. */
-struct watch {
-    int fd;
-    struct event *event;
 };
 
 struct proxy {
@@ -76,6 +71,14 @@ char *sandbox_cgroup_name(const struct sandbox *sandbox);
 int sandbox_cgroup_write(const struct sandbox *sandbox, const char *file, const char *value);
 char *sandbox_kept_directory(const struct sandbox *sandbox);
 size_t sandbox_process_count(const struct sandbox *sandbox);
+json_t *sandbox_summary(const struct sandbox *sandbox);
+void sandbox_fail_waiting(struct sandbox *sandbox, const struct error *error);
+/* Ends its processes, and waits for that. */
+int sandbox_stop(struct sandbox *sandbox, struct error *error);
+/* Stops it, and deletes all but its records. */
+int sandbox_remove(struct sandbox *sandbox, struct error *error);
+
+/* supervisor.c: what oshd and a sandbox's init say to each other. */
 void sandbox_watch_init(struct sandbox *sandbox, int pidfd, int control);
 int sandbox_take_built(struct sandbox *sandbox, const struct osh_init_message *built,
                        struct fd_list *fds, struct error *error);
@@ -84,19 +87,10 @@ int sandbox_record_runtime(struct sandbox *sandbox, struct error *error);
 /* Answers CALL once the sandbox runs, which it starts if need be. It may free the sandbox. */
 void sandbox_serve(struct sandbox *sandbox, struct call *call);
 int sandbox_attach(struct sandbox *sandbox, struct call *call, struct error *error);
-/* Ends its processes, and waits for that. */
-int sandbox_stop(struct sandbox *sandbox, struct error *error);
 /* Stops it if nothing runs in it, and says whether it is stopped now. */
 bool sandbox_retire(struct sandbox *sandbox);
-/* Stops it, and deletes all but its records. */
-int sandbox_remove(struct sandbox *sandbox, struct error *error);
-json_t *sandbox_summary(const struct sandbox *sandbox);
 
-void watch_start(struct watch *watch, struct event_base *loop, int fd, event_callback_fn callback,
-                 void *context);
-void watch_stop(struct watch *watch);
-
-/* launch.c: starts osh-init and other children. */
+/* launch.c: starts osh-init. */
 int launch_init(struct sandbox *sandbox, struct error *error);
 /* Fits the running sandbox's view to RULES, and waits for the new layout. */
 int launch_amendment(struct sandbox *sandbox, const struct policy *policy,
