@@ -13,6 +13,8 @@ from test_network_support import (CONNECTED, DENIED, DIRECT, OTHER, NetworkTest,
 def within(*ranges, port=ECHO_PORT):
     return {"port": port, "allowed_ips": list(ranges)}
 
+ESTABLISHED = 1
+
 
 class Addresses(NetworkTest):
     def point(self, name, *addresses):
@@ -152,7 +154,9 @@ class RandomPolicies(NetworkTest):
         except PermissionError:
             return "deny"
         own_port = connection.name[1]
-        real_ports = {each.peer_port for each in real_sockets("tcp") if each.port == own_port}
+        # A closed connection to another address may still hold the same port.
+        real_ports = {each.peer_port for each in real_sockets("tcp")
+                      if each.port == own_port and each.state == ESTABLISHED}
         connection.close()
         return "allow" if port in real_ports else "inspect"
 
