@@ -150,6 +150,10 @@ int on_setattr(__u64 *arguments)
     /* These two follow from writing to a file that was opened for it. */
     if ((fields & ATTR_FORCE) || (fields & (ATTR_FILE | ATTR_SIZE)) == (ATTR_FILE | ATTR_SIZE))
         return 0;
+    /* Seccomp refuses the other set-id bits, but cannot see that this is no directory. */
+    if ((fields & ATTR_MODE) && (BPF_CORE_READ(change, ia_mode) & S_ISGID) && lsm_sandbox() &&
+        !is_directory(dentry) && !acts_for_overlay())
+        return -EPERM;
     return judge_attributes(dentry);
 }
 

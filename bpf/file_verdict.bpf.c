@@ -59,16 +59,10 @@ VERIFIED_ALONE int patterns_find(__u64 generation, struct path_text *text,
     return 0;
 }
 
-/*
- * Pipes, sockets and memfds have no place in the tree. And overlayfs repeats each operation, which
- * has been judged already, on its layers, under the borrowed credentials of whoever mounted it.
- */
+/* Pipes, sockets and memfds have no place in the tree. */
 static __always_inline bool is_kernel_business(struct dentry *dentry)
 {
-    struct task_struct *task = (void *)bpf_get_current_task();
-
-    return (BPF_CORE_READ(dentry, d_sb, s_flags) & SB_NOUSER) ||
-           BPF_CORE_READ(task, cred, euid.val) != BPF_CORE_READ(task, real_cred, euid.val);
+    return (BPF_CORE_READ(dentry, d_sb, s_flags) & SB_NOUSER) || acts_for_overlay();
 }
 
 /* Turns a path from its filesystem's root into the one that the sandbox sees. */

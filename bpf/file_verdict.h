@@ -17,6 +17,13 @@ static __always_inline struct osh_sandbox *lsm_sandbox(void)
     return sandbox && sandbox->backend == OSH_BACKEND_BPF_LSM ? sandbox : NULL;
 }
 
+/* Overlayfs repeats each judged operation on its layers, as whoever mounted it. */
+static __always_inline bool acts_for_overlay(void)
+{
+    struct task_struct *task = (void *)bpf_get_current_task();
+    return BPF_CORE_READ(task, cred, euid.val) != BPF_CORE_READ(task, real_cred, euid.val);
+}
+
 /* The barrier keeps this a branch. As arithmetic, the verifier would lose the result's range. */
 static __always_inline int denial(int refused)
 {

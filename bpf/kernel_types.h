@@ -89,6 +89,7 @@ struct file {
 
 struct iattr {
     unsigned int ia_valid;
+    unsigned short ia_mode;
 };
 
 struct fs_struct {
@@ -206,6 +207,8 @@ struct pt_regs {
 #define AT_BASE 7
 #define FMODE_EXEC 0x20 /* as it stands in f_flags */
 #define SB_NOUSER (1UL << 31)
+#define S_ISGID 02000
+#define ATTR_MODE (1 << 0)
 #define ATTR_SIZE (1 << 3)
 #define ATTR_FORCE (1 << 9)
 #define ATTR_FILE (1 << 13)

@@ -29,7 +29,7 @@ enum osh_init_type {
     /* From oshd: end if nothing runs. The reply is ENDED or BUSY. */
     OSH_INIT_RETIRE,
     OSH_INIT_BUSY,
-    /* To oshd, under Landlock: the host removed or replaced something that was a mount point. */
+    /* To oshd: the host may have removed or replaced something that was a mount point. */
     OSH_INIT_MOUNTS_CHANGED,
     /* To oshd, before the main session learns of it: nothing is left running. */
     OSH_INIT_ENDED,

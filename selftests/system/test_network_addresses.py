@@ -9,11 +9,11 @@ from harness.settings import IN_GUEST
 from test_network_support import (CONNECTED, DENIED, DIRECT, OTHER, NetworkTest, family_of,
                                   real_sockets)
 
+ESTABLISHED = 1
+
 
 def within(*ranges, port=ECHO_PORT):
     return {"port": port, "allowed_ips": list(ranges)}
-
-ESTABLISHED = 1
 
 
 class Addresses(NetworkTest):

@@ -149,6 +149,23 @@ static bool add_prefix(const struct search *search, const char *bin)
     return true;
 }
 
+/* PATH with the home spelled as the sandbox's rules spell it, where a symlink leads there. */
+static char *respell_home(const struct search *search, const char *path)
+{
+    const char *home = search->definition->identity.home;
+    struct stat wanted, status;
+
+    if (!path_below(path, home) && !path_below(path, "/usr") && stat(home, &wanted) == 0) {
+        for (const char *end = path; *end && *(end = strchrnul(end + 1, '/'));) {
+            AUTO_FREE char *prefix = must(strndup(path, end - path));
+            if (stat(prefix, &status) == 0 && status.st_dev == wanted.st_dev &&
+                status.st_ino == wanted.st_ino)
+                return path_join(home, end);
+        }
+    }
+    return path_normalize(path);
+}
+
 static bool is_program(const char *path)
 {
     struct stat status;
@@ -183,13 +200,14 @@ void discover_tools(struct definition *definition, const char *command,
 
     if (command && strchr(command, '/')) {
         AUTO_FREE char *path = path_join(command[0] == '/' ? "/" : definition->workdir, command);
-        add_program(&search, path);
+        AUTO_FREE char *spelled = respell_home(&search, path);
+        add_program(&search, spelled);
         command = NULL;
     }
     for (char *rest = entries, *entry; (entry = strsep(&rest, ":"));) {
         if (entry[0] != '/')
             continue;
-        AUTO_FREE char *directory = path_normalize(entry);
+        AUTO_FREE char *directory = respell_home(&search, entry);
         if (path_below(directory, definition->identity.home) && !is_granted(&search, directory))
             add_prefix(&search, directory);
 

@@ -122,10 +122,16 @@ static int add_mount(struct trie *trie, const struct file_layout *layout,
             rights = grant_rights(grant);
         if (!rest || !*rest || !changes_access(layout, grant))
             continue;
-        r = add_rule(trie, OSH_NODE_MOUNT, mount->id, rest, grant_rights(grant), error);
-        if (r == 0 && file_layout_mount(layout, grant->path) == mount) {
-            AUTO_FREE char *path = path_join(mount->root, rest);
-            r = add_rule(trie, OSH_NODE_FILESYSTEM, mount->device, path,
+        /* What lies under a private directory's mount is the host's, should that mount ever move.
+         */
+        const struct view_mount *holder = file_layout_mount(layout, grant->path);
+        AUTO_FREE char *here = path_join(mount->root, rest);
+        AUTO_FREE char *there = path_join(holder->root, path_below(grant->path, holder->point));
+        bool is_same_file = holder->device == mount->device && streq(here, there);
+        r = add_rule(trie, OSH_NODE_MOUNT, mount->id, rest, is_same_file ? grant_rights(grant) : 0,
+                     error);
+        if (r == 0 && holder == mount) {
+            r = add_rule(trie, OSH_NODE_FILESYSTEM, mount->device, here,
                          grant_rights(grant) | shown_by, error);
         }
     }

@@ -19,7 +19,7 @@ struct view_mount {
 struct file_layout {
     struct grant *grants;
     size_t grant_count;
-    struct view_mount *mounts; /* those that nothing hides; only BPF-LSM needs them */
+    struct view_mount *mounts; /* those whose files show; only BPF-LSM needs them */
     size_t mount_count;
 };
 

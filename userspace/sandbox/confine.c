@@ -11,6 +11,8 @@
 #include "sandbox/landlock.h"
 #include "syscall_filters.h"
 
+#define PROGRAM(filter) ((struct sock_fprog){ARRAY_SIZE(filter), filter})
+
 int confine_groups(const struct identity *identity, struct error *error)
 {
     if (setgroups(identity->group_count, identity->groups) < 0)
@@ -46,11 +48,11 @@ static int lower_limit(int resource, rlim_t ceiling)
 
 int confine_system_calls(const struct sandbox_spec *spec, struct error *error)
 {
-    struct sock_fprog program = {ARRAY_SIZE(filter_with_unix_sockets), filter_with_unix_sockets};
+    struct sock_fprog program = PROGRAM(bpf_lsm_filter);
 
-    if (spec->backend == OSH_BACKEND_LANDLOCK && landlock_abi() < LANDLOCK_ABI_UNIX_SOCKETS)
-        program = (struct sock_fprog){ARRAY_SIZE(filter_without_unix_sockets),
-                                      filter_without_unix_sockets};
+    if (spec->backend == OSH_BACKEND_LANDLOCK)
+        program = landlock_abi() < LANDLOCK_ABI_UNIX_SOCKETS ? PROGRAM(old_landlock_filter)
+                                                             : PROGRAM(landlock_filter);
     if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) < 0)
         return error_system(error, errno, "cannot apply the seccomp filter");
     return 0;

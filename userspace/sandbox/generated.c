@@ -36,11 +36,29 @@ static int write_file(const char *path, const char *text, int rest)
 /* Covers TARGET itself if it is a symlink, as resolv.conf often is, into the hidden /run. */
 static int lay_over(const char *source, const char *target)
 {
-    AUTO_CLOSE int tree = open_tree(AT_FDCWD, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
+    struct stat ours, there;
 
+    if (lstat(target, &there) < 0 || (stat(source, &ours) == 0 && ours.st_dev == there.st_dev))
+        return 0;
+    AUTO_CLOSE int tree = open_tree(AT_FDCWD, source, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
     if (tree < 0 || move_mount(tree, "", AT_FDCWD, target, MOVE_MOUNT_F_EMPTY_PATH) < 0)
         return errno == ENOENT ? 0 : -errno;
     return 0;
+}
+
+int generated_files_lay_over(struct error *error)
+{
+    static const char *const names[] = {"hosts", "resolv.conf", "nsswitch.conf", "passwd", "group"};
+    int r = 0;
+
+    for (size_t i = 0; r == 0 && i < ARRAY_SIZE(names); i++) {
+        AUTO_FREE char *source = xformat(GENERATED_DIRECTORY "/%s", names[i]);
+        AUTO_FREE char *target = xformat("/etc/%s", names[i]);
+        r = lay_over(source, target);
+    }
+    for (size_t i = 0; r == 0 && system_bundles[i]; i++)
+        r = lay_over(BUNDLE_FILE, system_bundles[i]);
+    return r < 0 ? error_system(error, r, "cannot mount the sandbox's generated files") : 0;
 }
 
 int generated_files_install(const struct sandbox_spec *spec, int trust, struct error *error)
@@ -57,18 +75,18 @@ int generated_files_install(const struct sandbox_spec *spec, int trust, struct e
     AUTO_CLOSE int users = open("/etc/passwd", O_RDONLY | O_CLOEXEC);
     AUTO_CLOSE int groups = open("/etc/group", O_RDONLY | O_CLOEXEC);
     const struct {
-        const char *path, *target, *text;
+        const char *path, *text;
         int rest;
     } files[] = {
-#define ETC(name) GENERATED_DIRECTORY "/" name, "/etc/" name
-        {ETC("hosts"), hosts, -1},
-        {ETC("resolv.conf"), "nameserver 127.0.0.1\n", -1},
-        {ETC("nsswitch.conf"), "passwd: files\ngroup: files\nhosts: files dns\n", -1},
-        {ETC("passwd"), user, users},
-        {ETC("group"), who->gid == who->uid ? group : "", groups},
-        {GIT_FILE, NULL, git, -1},
-        {AUTHORITY_FILE, NULL, spec->authority, -1},
-        {BUNDLE_FILE, NULL, spec->authority, trust},
+        {GENERATED_DIRECTORY "/hosts", hosts, -1},
+        {GENERATED_DIRECTORY "/resolv.conf", "nameserver 127.0.0.1\n", -1},
+        {GENERATED_DIRECTORY "/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n",
+         -1},
+        {GENERATED_DIRECTORY "/passwd", user, users},
+        {GENERATED_DIRECTORY "/group", who->gid == who->uid ? group : "", groups},
+        {GIT_FILE, git, -1},
+        {AUTHORITY_FILE, spec->authority, -1},
+        {BUNDLE_FILE, spec->authority, trust},
     };
 
     int r = mkdir(GENERATED_DIRECTORY, 0755) < 0 ? -errno : 0;
@@ -79,11 +97,9 @@ int generated_files_install(const struct sandbox_spec *spec, int trust, struct e
         mount(NULL, "/run", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV, NULL) <
             0)
         r = -errno;
-    for (size_t i = 0; r == 0 && i < ARRAY_SIZE(files); i++)
-        r = files[i].target ? lay_over(files[i].path, files[i].target) : 0;
-    for (size_t i = 0; r == 0 && system_bundles[i]; i++)
-        r = access(system_bundles[i], F_OK) == 0 ? lay_over(BUNDLE_FILE, system_bundles[i]) : 0;
-    return r < 0 ? error_system(error, r, "cannot write the sandbox's generated files") : 0;
+    if (r < 0)
+        return error_system(error, r, "cannot write the sandbox's generated files");
+    return generated_files_lay_over(error);
 }
 
 void generated_environment_set(const struct sandbox_spec *spec)

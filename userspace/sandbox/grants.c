@@ -7,6 +7,7 @@
 
 #include "base/path.h"
 #include "base/text.h"
+#include "sandbox/walk.h"
 
 static const struct {
     const char *path; /* NULL for the home */
@@ -30,6 +31,13 @@ int open_exactly(const char *path)
     long fd = syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
 
     return fd < 0 ? -errno : (int)fd;
+}
+
+bool is_mount_root(int fd)
+{
+    struct statx status;
+    return statx(fd, "", AT_EMPTY_PATH, 0, &status) == 0 &&
+           (status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
 }
 
 void act_as(const struct identity *identity)
@@ -100,48 +108,17 @@ static const struct file_rule *rule_at(const struct sandbox_spec *spec, const ch
     return NULL;
 }
 
-/* The nearest writable rule for one of the host's directories strictly above PATH. */
-static const struct file_rule *writable_above(const struct sandbox_spec *spec,
-                                              const struct view *view, const char *path)
+/* Returns an errno or 0. It follows no link, whatever a running sandbox swaps in meanwhile. */
+static int make_directories(const char *path)
 {
-    const struct file_rule *nearest = NULL;
+    AUTO_FREE char *parent_path = path_join(path, "..");
+    AUTO_CLOSE int parent = open_exactly(parent_path);
 
-    for (size_t i = 0; i < spec->rules.count; i++) {
-        const struct file_rule *rule = &spec->rules.items[i];
-        const char *rest = path_below(path, rule->path);
-        if (rest && *rest && rule->access == FILE_WRITE) {
-            const struct place *place = place_at(view, rule->path);
-            if (!place || place->kind == PLACE_HOST)
-                nearest = rule;
-        }
-    }
-    return nearest;
-}
-
-/* The first thing on the way to PATH, below FROM, that is no directory; or NULL. */
-static char *first_obstacle(const char *from, const char *path, mode_t *type)
-{
-    struct stat status;
-
-    for (const char *end = path_below(path, from); *end;) {
-        end = strchrnul(end + 1, '/');
-        AUTO_FREE char *prefix = must(strndup(path, end - path));
-        if (lstat(prefix, &status) == 0 && !S_ISDIR(status.st_mode)) {
-            *type = status.st_mode & S_IFMT;
-            return TAKE(prefix);
-        }
-    }
-    return NULL;
-}
-
-static void make_directories(const char *path)
-{
-    AUTO_FREE char *parent = path_join(path, "..");
-
-    if (mkdir(path, 0755) < 0 && errno == ENOENT && !streq(parent, path)) {
-        make_directories(parent);
-        mkdir(path, 0755);
-    }
+    if (parent == -ENOENT && make_directories(parent_path) == 0)
+        parent = open_exactly(parent_path);
+    if (parent < 0)
+        return -parent;
+    return mkdirat(parent, basename(path), 0755) < 0 ? errno : 0;
 }
 
 static bool is_made_by_osh(const char *path)
@@ -157,6 +134,8 @@ static int add_resolved(struct view *view, const struct file_rule *rule, const c
     if (!place) {
         place = place_add(view, real, is_made_by_osh(real) ? PLACE_INSIDE : PLACE_HOST, FILE_NONE);
         int r = place->kind == PLACE_HOST ? place_open(place) : 0;
+        if (r == 0 && S_ISLNK(place->type))
+            r = -ELOOP; /* swapped in since the walk */
         if (r == 0 && rule->is_socket && !S_ISSOCK(place->type))
             r = -ENOTSOCK;
         if (r < 0) {
@@ -165,8 +144,7 @@ static int add_resolved(struct view *view, const struct file_rule *rule, const c
             return r;
         }
     }
-    /* Of two names for one place the stricter rule wins, but one that only reveals it says nothing.
-     */
+    /* Of two names for one place the stricter rule wins; one that only reveals it says nothing. */
     if (place->access == FILE_NONE || (rule->access != FILE_NONE && rule->access < place->access))
         place->access = rule->access;
     place->has_rule = true;
@@ -176,75 +154,127 @@ static int add_resolved(struct view *view, const struct file_rule *rule, const c
     return 0;
 }
 
+struct resolver {
+    const struct sandbox_spec *spec;
+    struct view *view;
+    struct strings
+        changeable; /* wherever a writable rule leads, so an earlier run may have written */
+    struct strings writable; /* the part of that which no planted link leads to */
+};
+
 /* Keeps the sandbox from putting something of its own where a read-only rule points. */
-static void protect_name(const struct sandbox_spec *spec, struct view *view,
-                         const struct file_rule *rule, const char *writable, const char *name)
+static void protect_name(const struct resolver *resolver, const struct file_rule *rule,
+                         const struct walk *walk)
 {
-    mode_t type = 0;
-    AUTO_FREE char *obstacle = first_obstacle(writable, name, &type);
-    AUTO_FREE char *parent = path_join(name, "..");
-    const char *path = obstacle ?: name;
+    const char *existing = walk->planted ?: walk->obstacle;
+    const char *path = existing ?: walk->real;
+    AUTO_FREE char *parent = path_join(path, "..");
     struct place *place = NULL;
 
-    if (place_at(view, path))
+    if (!lies_in_any(path, &resolver->writable) || place_at(resolver->view, path))
         return;
-    if (obstacle) {
-        place = place_add(view, path, PLACE_HOST, FILE_READ);
+    if (existing) {
+        place = place_add(resolver->view, path, PLACE_HOST, FILE_READ);
         place_open(place);
-    } else if (spec->backend == OSH_BACKEND_BPF_LSM &&
+    } else if (walk->failure == ENOENT && resolver->spec->backend == OSH_BACKEND_BPF_LSM &&
                (rule->origin == ORIGIN_POLICY || access(parent, F_OK) == 0)) {
         /* With no .git yet there is nothing to guard, and `git init` has to work. */
-        place = place_add(view, path, PLACE_ABSENT, FILE_READ);
+        place = place_add(resolver->view, path, PLACE_ABSENT, FILE_READ);
     }
     if (place)
         place->has_rule = true;
 }
 
-static char *find_or_make(const struct sandbox_spec *spec, const struct file_rule *rule)
+/* Whether a rule that a planted link leads through can be applied at its target without a gain. */
+static bool stays_inside(const struct resolver *resolver, const struct walk *walk)
 {
-    char *real = realpath(rule->path, NULL);
-
-    if (real || errno != ENOENT || rule->access != FILE_WRITE || rule->origin != ORIGIN_POLICY)
-        return real;
-    uid_t uid = setfsuid(-1);
-    act_as(&spec->identity);
-    make_directories(rule->path);
-    act_as(uid ? &spec->identity : NULL);
-    return realpath(rule->path, NULL);
+    AUTO_FREE char *inside = path_join(walk->real, "any");
+    return lies_in_any(inside, &resolver->writable);
 }
 
-static int resolve_rule(const struct sandbox_spec *spec, struct view *view,
-                        const struct file_rule *rule, struct error *error)
+/* Root chose these by their real paths, so a link there now was put there since. */
+static bool was_real_path(const struct sandbox_spec *spec, const struct file_rule *rule)
 {
-    if (place_at(view, rule->path) || is_made_by_osh(rule->path))
-        return add_resolved(view, rule, rule->path);
+    return streq(rule->path, spec->workdir) ||
+           (rule->origin == ORIGIN_BUILT_IN && rule->access == FILE_WRITE &&
+            !path_below(rule->path, "/dev"));
+}
 
-    const struct file_rule *above = writable_above(spec, view, rule->path);
-    AUTO_FREE char *writable = above ? realpath(above->path, NULL) : NULL;
-    AUTO_FREE char *name =
-        writable ? path_join(writable, path_below(rule->path, above->path)) : NULL;
-    mode_t type = 0;
-    AUTO_FREE char *obstacle = name ? first_obstacle(writable, name, &type) : NULL;
-    /* Nothing is made on the far side of a link that the sandbox may have planted. */
-    AUTO_FREE char *real = S_ISLNK(type) ? realpath(rule->path, NULL) : find_or_make(spec, rule);
-    int r = real ? 0 : -errno;
+static int resolve_rule(const struct resolver *resolver, const struct file_rule *rule,
+                        struct error *error)
+{
+    const struct sandbox_spec *spec = resolver->spec;
 
-    if (name && rule->access == FILE_READ && !(real && streq(real, name)))
-        protect_name(spec, view, rule, writable, name);
-    if (real && writable && !path_below(real, writable)) {
+    if (place_at(resolver->view, rule->path))
+        return add_resolved(resolver->view, rule, rule->path);
+    CLEANUP(walk_clear)
+    struct walk walk = walk_path(rule->path, &resolver->changeable, is_made_by_osh);
+    bool restricts = rule->access == FILE_READ && lies_in_any(walk.real, &resolver->writable);
+
+    if (rule->access == FILE_READ)
+        protect_name(resolver, rule, &walk);
+    if (!place_at(resolver->view, walk.real) && was_real_path(spec, rule) &&
+        !streq(walk.real, rule->path))
+        return error_set(error, ELOOP, "%s has become a symlink, to %s", rule->path, walk.real);
+    if (walk.planted && !stays_inside(resolver, &walk)) {
         if (rule->origin == ORIGIN_BUILT_IN && !rule->is_socket)
             return 0;
         return error_set(error, ELOOP,
                          "%s leads to %s through a symlink that the sandbox can change; list that "
                          "path itself if you mean it",
-                         rule->path, real);
+                         rule->path, walk.real);
     }
-    if (real)
-        r = add_resolved(view, rule, real);
-    if (r < 0 && (rule->origin == ORIGIN_WORKDIR || r == -ENOTSOCK ||
-                  (rule->origin == ORIGIN_POLICY && spec->missing_path_is_fatal)))
-        return error_system(error, r, "cannot use %s, which the policy lists", rule->path);
+    /* Its target has what the other rules give it, which may be less. */
+    if (walk.planted && rule->access == FILE_WRITE)
+        return 0;
+
+    if (walk.failure == ENOENT && rule->access == FILE_WRITE && rule->origin == ORIGIN_POLICY) {
+        act_as(&spec->identity);
+        walk.failure = make_directories(walk.real);
+    }
+    int r = walk.failure ? -walk.failure : add_resolved(resolver->view, rule, walk.real);
+    /* Skipping a rule that takes access away would grant it, as after a `chmod 0` in an earlier
+     * run. */
+    if (r < 0 && ((restricts && r != -ENOENT && r != -ENOTDIR) || rule->origin == ORIGIN_WORKDIR ||
+                  r == -ENOTSOCK || (rule->origin == ORIGIN_POLICY && spec->missing_path_is_fatal)))
+        return error_system(error, r, "cannot apply the rule for %s", rule->path);
     return 0;
+}
+
+/*
+ * A mount skips the permissions of the directories above it, so the identity has to pass them here.
+ * Root chose the work directory, and the dedicated account stands in for root.
+ */
+static void act_for(const struct sandbox_spec *spec, const struct file_rule *rule)
+{
+    bool as_root =
+        spec->identity.uid == IDENTITY_DEDICATED_ID || path_below(rule->path, spec->workdir);
+    act_as(as_root ? NULL : &spec->identity);
+}
+
+/* Adds where each writable rule for the host's files leads, unless through a link in AVOIDED. */
+static void find_writable(const struct resolver *resolver, const struct strings *avoided,
+                          struct strings *found)
+{
+    for (size_t i = 0; i < resolver->spec->rules.count; i++) {
+        const struct file_rule *rule = &resolver->spec->rules.items[i];
+        if (rule->access != FILE_WRITE || place_at(resolver->view, rule->path) ||
+            path_below(rule->path, "/dev"))
+            continue;
+        CLEANUP(walk_clear) struct walk walk = walk_path(rule->path, avoided, is_made_by_osh);
+        if (!walk.planted)
+            *APPEND(found->items, found->count) = TAKE(walk.real);
+    }
+}
+
+static void resolver_clear(struct resolver *resolver)
+{
+    for (size_t i = 0; i < resolver->changeable.count; i++)
+        free(resolver->changeable.items[i]);
+    for (size_t i = 0; i < resolver->writable.count; i++)
+        free(resolver->writable.items[i]);
+    free(resolver->changeable.items);
+    free(resolver->writable.items);
 }
 
 static void add_private_places(const struct sandbox_spec *spec, struct view *view)
@@ -275,17 +305,14 @@ static void view_sort(struct view *view)
 
 int grants_resolve(const struct sandbox_spec *spec, struct view *view, struct error *error)
 {
+    CLEANUP(resolver_clear) struct resolver resolver = {.spec = spec, .view = view};
+
     add_private_places(spec, view);
+    find_writable(&resolver, &(struct strings){0}, &resolver.changeable);
+    find_writable(&resolver, &resolver.changeable, &resolver.writable);
     for (size_t i = 0; i < spec->rules.count; i++) {
-        const struct file_rule *rule = &spec->rules.items[i];
-        /*
-         * A mount skips the permissions of the directories above it, so the identity has to pass
-         * them here. Root chose the work directory, and the dedicated account stands in for root.
-         */
-        bool as_root =
-            spec->identity.uid == IDENTITY_DEDICATED_ID || path_below(rule->path, spec->workdir);
-        act_as(as_root ? NULL : &spec->identity);
-        int r = resolve_rule(spec, view, rule, error);
+        act_for(spec, &spec->rules.items[i]);
+        int r = resolve_rule(&resolver, &spec->rules.items[i], error);
         if (r < 0)
             return r;
     }

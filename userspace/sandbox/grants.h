@@ -45,5 +45,7 @@ struct place *view_enclosing(const struct view *view, const char *path, bool str
 /* O_PATH, and no symlink is followed. Returns a descriptor or a negative errno. */
 int open_exactly(const char *path);
 
+bool is_mount_root(int fd);
+
 /* Makes file access count as the sandbox's identity, or with NULL as root's again. */
 void act_as(const struct identity *identity);

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
+#include "base/path.h"
 #include "base/text.h"
 
 #define MOUNT_TABLE_BYTES_MAX (16 << 20)
@@ -35,7 +36,7 @@ static bool is_visible(const char *point, uint64_t id)
     return statx(AT_FDCWD, point, flags, 0, &status) == 0 && status.stx_mnt_id == id;
 }
 
-static void add_line(struct file_layout *layout, char *line)
+static void add_line(struct file_layout *layout, struct file_layout *covered, char *line)
 {
     enum {
         ID,
@@ -56,14 +57,25 @@ static void add_line(struct file_layout *layout, char *line)
         !text_to_number(fields[MINOR], UINT32_MAX, &minor))
         return;
 
-    AUTO_FREE char *point = unescape(fields[POINT]);
-    if (is_visible(point, id))
-        *APPEND(layout->mounts, layout->mount_count) = (struct view_mount){
-            id, major << KERNEL_MINOR_BITS | minor, unescape(fields[ROOT]), TAKE(point)};
+    struct view_mount mount = {id, major << KERNEL_MINOR_BITS | minor, unescape(fields[ROOT]),
+                               unescape(fields[POINT])};
+    struct file_layout *list = is_visible(mount.point, id) ? layout : covered;
+    *APPEND(list->mounts, list->mount_count) = mount;
+}
+
+/* A process can still stand in a mount that a later one covers with the very same files. */
+static bool shows_the_same(const struct file_layout *layout, const struct view_mount *covered)
+{
+    const struct view_mount *cover = file_layout_mount(layout, covered->point);
+    AUTO_FREE char *root =
+        cover ? path_join(cover->root, path_below(covered->point, cover->point)) : NULL;
+
+    return cover && cover->device == covered->device && streq(root, covered->root);
 }
 
 int mount_table_read(int proc_self, struct file_layout *layout, struct error *error)
 {
+    CLEANUP(file_layout_clear) struct file_layout covered = {0};
     AUTO_FREE char *table = NULL;
     size_t size;
 
@@ -71,6 +83,13 @@ int mount_table_read(int proc_self, struct file_layout *layout, struct error *er
     if (r < 0)
         return error_system(error, r, "cannot read the sandbox's mounts");
     for (char *rest = table; rest;)
-        add_line(layout, strsep(&rest, "\n"));
+        add_line(layout, &covered, strsep(&rest, "\n"));
+    for (struct view_mount *mount = covered.mounts; mount < covered.mounts + covered.mount_count;
+         mount++) {
+        if (shows_the_same(layout, mount)) {
+            *APPEND(layout->mounts, layout->mount_count) = *mount;
+            *mount = (struct view_mount){0};
+        }
+    }
     return 0;
 }

@@ -61,6 +61,12 @@ static const char allowed_calls[] =
     "accept accept4 bind connect getpeername getsockname getsockopt listen recvfrom recvmmsg "
     "recvmsg sendmmsg sendmsg sendto setsockopt shutdown socket socketpair";
 
+enum variant {
+    FOR_BPF_LSM,
+    FOR_LANDLOCK,
+    FOR_OLD_LANDLOCK, /* which cannot govern Unix sockets */
+};
+
 static void check(int result)
 {
     if (result < 0) {
@@ -78,11 +84,15 @@ static void check(int result)
                                  (struct scmp_arg_cmp[]){__VA_ARGS__}))
 
 /* Such a file would outlive the sandbox, and hand its owner's rights to whoever runs it. */
-static void refuse_set_id(scmp_filter_ctx filter, mode_t bit)
+static void refuse_setting(scmp_filter_ctx filter, mode_t bit)
 {
     REFUSE(EPERM, chmod, HAS(1, bit));
     REFUSE(EPERM, fchmod, HAS(1, bit));
     REFUSE(EPERM, fchmodat, HAS(2, bit));
+}
+
+static void refuse_creating(scmp_filter_ctx filter, mode_t bit)
+{
     REFUSE(EPERM, creat, HAS(1, bit));
     REFUSE(EPERM, mknod, HAS(1, bit));
     REFUSE(EPERM, mknodat, HAS(2, bit));
@@ -115,11 +125,15 @@ static void refuse_sockets(scmp_filter_ctx filter, bool unix_sockets)
     REFUSE(EPERM, setsockopt, IS(1, IPPROTO_TCP), IS(2, TCP_ULP));
 }
 
-static void add_refusals(scmp_filter_ctx filter, bool unix_sockets)
+static void add_refusals(scmp_filter_ctx filter, enum variant variant)
 {
-    refuse_set_id(filter, S_ISUID);
-    refuse_set_id(filter, S_ISGID);
-    refuse_sockets(filter, unix_sockets);
+    refuse_creating(filter, S_ISUID);
+    refuse_creating(filter, S_ISGID);
+    refuse_setting(filter, S_ISUID);
+    /* Shared directories need this one, and only a hook can tell them from files. */
+    if (variant != FOR_BPF_LSM)
+        refuse_setting(filter, S_ISGID);
+    refuse_sockets(filter, variant != FOR_OLD_LANDLOCK);
     REFUSE(EPERM, clone, HAS(0, CLONE_NEWUSER));
     REFUSE(EPERM, unshare, HAS(0, CLONE_NEWUSER));
     /* osh-init has our uid, which is all that these ask for. */
@@ -171,12 +185,12 @@ static void filter_print(scmp_filter_ctx filter, bool falls_through)
 }
 
 /* libseccomp cannot say "all but these arguments", so refusals come first, then the allow list. */
-static void print_array(const char *name, bool unix_sockets)
+static void print_array(const char *name, enum variant variant)
 {
     scmp_filter_ctx refusals = filter_start(SCMP_ACT_ALLOW);
     scmp_filter_ctx allow_list = filter_start(SCMP_ACT_ERRNO(ENOSYS));
 
-    add_refusals(refusals, unix_sockets);
+    add_refusals(refusals, variant);
     add_allowed_calls(allow_list);
     printf("static struct sock_filter %s[] = {\n", name);
     filter_print(refusals, true);
@@ -186,7 +200,8 @@ static void print_array(const char *name, bool unix_sockets)
 
 int main(void)
 {
-    print_array("filter_with_unix_sockets", true);
-    print_array("filter_without_unix_sockets", false);
+    print_array("bpf_lsm_filter", FOR_BPF_LSM);
+    print_array("landlock_filter", FOR_LANDLOCK);
+    print_array("old_landlock_filter", FOR_OLD_LANDLOCK);
     return fflush(stdout) != 0;
 }

@@ -92,6 +92,10 @@ static int make_in_private(const struct sandbox_spec *spec, const struct place *
         return parent;
 
     act_as(above->kind == PLACE_SCRATCH ? &spec->identity : NULL);
+    /* A kept home may hold the link of an earlier run, to an earlier version of a tool. */
+    char first;
+    if (readlinkat(parent, name, &first, 1) > 0)
+        unlinkat(parent, name, 0);
     int r = link_target     ? symlinkat(link_target, parent, name)
             : S_ISDIR(type) ? mkdirat(parent, name, 0755)
                             : mknodat(parent, name, S_IFREG | 0644, 0);
@@ -108,13 +112,6 @@ static int attach(int tree, const char *path)
         return target;
     int r = move_mount(tree, "", target, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH);
     return r < 0 ? -errno : 0;
-}
-
-static bool is_mount_root(int fd)
-{
-    struct statx status;
-    return statx(fd, "", AT_EMPTY_PATH, 0, &status) == 0 &&
-           (status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
 }
 
 /* A mount point cannot be renamed, so nobody can swap what lies on the way to a stricter rule. */
@@ -244,11 +241,27 @@ static bool is_in_place(const struct place *place)
             there.st_dev == wanted.st_dev && there.st_ino == wanted.st_ino);
 }
 
+/* The host has replaced the file that this mount shows, and nothing can be mounted on a deleted
+ * one. */
+static void drop_stale_mount(const struct place *place)
+{
+    AUTO_FREE char *parent_path = path_join(place->path, "..");
+    AUTO_CLOSE int parent = open_exactly(parent_path);
+
+    /* By name alone, so that a running sandbox cannot steer this to another mount. */
+    if (place->mount >= 0 && fchdir(parent) == 0)
+        umount2(basename(place->path), MNT_DETACH | UMOUNT_NOFOLLOW);
+}
+
 static int put_places(const struct sandbox_spec *spec, struct view *view, bool only_missing,
                       struct error *error)
 {
     for (struct place *place = view->places; place < view->places + view->count; place++) {
-        int r = only_missing && is_in_place(place) ? 0 : put_place(spec, view, place);
+        if (only_missing && is_in_place(place))
+            continue;
+        if (only_missing && is_private(view_enclosing(view, place->path, true)))
+            drop_stale_mount(place);
+        int r = put_place(spec, view, place);
         if (r < 0)
             return error_system(error, r, "cannot mount %s in the sandbox", place->path);
     }
@@ -281,7 +294,7 @@ int view_amend(const struct sandbox_spec *spec, struct view *view, int id_map, i
         return r;
     if (setns(init, CLONE_NEWNS) < 0)
         return error_system(error, errno, "cannot enter the sandbox's mounts");
-    return put_places(spec, view, true, error);
+    return put_places(spec, view, true, error) ?: generated_files_lay_over(error);
 }
 
 int view_describe(const struct sandbox_spec *spec, const struct view *view, int proc_self,

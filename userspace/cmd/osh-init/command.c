@@ -26,7 +26,9 @@ static int connect_streams(const struct osh_session_message *request, const stru
 {
     size_t next_pipe = 1;
 
-    if (setsid() < 0 || (terminal >= 0 && ioctl(terminal, TIOCSCTTY, 0) < 0))
+    /* Where nobody types into it, opening /dev/tty should fail rather than wait for ever. */
+    if (setsid() < 0 || (request->streams[STDIN_FILENO] == OSH_STREAM_TERMINAL &&
+                         ioctl(terminal, TIOCSCTTY, 0) < 0))
         return -errno;
     for (int stream = 0; stream < 3; stream++) {
         int fd = terminal;
@@ -67,6 +69,9 @@ static int become_command(const struct osh_session_message *request, const struc
     if (fields.failed || !arguments[0])
         return OSH_FAILURE_STATUS;
 
+    /* By name, as the directory that we stand in may have been covered or replaced. */
+    if (chdir(getenv("PWD") ?: ".") < 0)
+        complain("cannot enter the work directory anew: %s", strerror(errno));
     for (char **variable = variables; *variable; variable++)
         putenv(*variable);
     umask(request->umask);

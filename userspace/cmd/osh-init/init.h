@@ -20,7 +20,7 @@ struct init {
     struct sandbox_spec spec;
     int control; /* -1 while no oshd runs */
     int doorbell;
-    int mounts; /* the mount table, to poll, where mounts enforce the rules; else -1 */
+    int mounts; /* the mount table, to poll for changes */
     struct git_watch git;
     struct osh_init_message built;
     /* Holding the proxy's sockets here keeps their ports from ever passing to anyone else. */

@@ -72,9 +72,7 @@ static int build(struct init *init, int id_map, int *ruleset, struct error *erro
     if (r < 0)
         return r;
     AUTO_CLOSE int proc_self = open_proc_self();
-    init->mounts = spec->backend == OSH_BACKEND_LANDLOCK
-                       ? openat(proc_self, "mountinfo", O_RDONLY | O_CLOEXEC)
-                       : -1;
+    init->mounts = openat(proc_self, "mountinfo", O_RDONLY | O_CLOEXEC);
     r = describe(init, &view, proc_self, error) ?: services_bind(init, error);
     if (r < 0)
         return r;

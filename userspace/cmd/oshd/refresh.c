@@ -16,20 +16,25 @@ uint64_t refresh_fingerprint(const struct file_rules *rules)
     return fingerprint;
 }
 
-/* Where this cannot be done, the command runs on the view as it was, which grants no more. */
+/* Where this cannot be done the view stays as it was, which under BPF-LSM grants no more. */
+static void refresh_view(struct sandbox *sandbox)
+{
+    struct error error;
+
+    if (revision_enforce_with_files(sandbox, &sandbox->revision, sandbox->runtime.has_network,
+                                    &error) < 0)
+        complain("sandbox %s: %s", sandbox->name, error.message);
+}
+
 void refresh_before_command(struct sandbox *sandbox)
 {
-    struct runtime *runtime = &sandbox->runtime;
-    struct error error;
+    const struct runtime *runtime = &sandbox->runtime;
 
     if (sandbox->state != SANDBOX_RUNNING || !sandbox->lasting ||
         runtime->files_fingerprint == refresh_fingerprint(&runtime->rules))
         return;
-    if (sandbox->daemon->backend == OSH_BACKEND_LANDLOCK)
-        sandbox_retire(sandbox);
-    else if (revision_enforce_with_files(sandbox, &sandbox->revision, runtime->has_network,
-                                         &error) < 0)
-        complain("sandbox %s: %s", sandbox->name, error.message);
+    if (!sandbox_retire(sandbox) && sandbox->daemon->backend == OSH_BACKEND_BPF_LSM)
+        refresh_view(sandbox);
 }
 
 /*
@@ -42,6 +47,10 @@ void refresh_mounts(struct sandbox *sandbox)
     struct runtime *runtime = &sandbox->runtime;
     struct error error;
 
+    if (sandbox->daemon->backend == OSH_BACKEND_BPF_LSM) {
+        refresh_view(sandbox);
+        return;
+    }
     sandbox_cgroup_write(sandbox, "cgroup.freeze", "1");
     if (launch_amendment(sandbox, sandbox->revision.policy, &runtime->rules, &unchanged, &error) <
         0) {
