@@ -4,8 +4,6 @@
 #include "report.h"
 #include "route.h"
 
-#define DNS_PORT 53
-
 struct task_struct___started {
     __u64 start_time;
 } __attribute__((preserve_access_index));
@@ -126,9 +124,10 @@ static __always_inline int route_stream(struct bpf_sock_addr *call, struct osh_s
         report_target(state, current_lineage(), OSH_OP_CONNECT, OSH_DENIED_UNDECIDED);
         return fail_with(EACCES);
     }
-    __u64 generation = generation_of(sandbox);
-    int route = end->port == DNS_PORT ? ROUTE_PROXY : decide_route(generation, connection);
-    if (route == ROUTE_PROXY)
+    __u64 stamp = stamp_now(generation_of(sandbox));
+    int route = end->port == DNS_PORT ? ROUTE_PROXY : decide_route(stamp, connection);
+    state->generation = route == ROUTE_HELD ? 0 : stamp;
+    if (route == ROUTE_PROXY || route == ROUTE_HELD)
         return redirect(state, end, sandbox->proxy_port);
     if (route != ROUTE_DIRECT) {
         report_target(state, current_lineage(), OSH_OP_CONNECT,
@@ -138,7 +137,6 @@ static __always_inline int route_stream(struct bpf_sock_addr *call, struct osh_s
     if (is_ipv4(&end->address) && end->address.words[3] == bpf_htonl(OSH_HOST_LOOPBACK))
         end->address = loopback_address(true);
     state->route = ROUTE_DIRECT;
-    state->generation = generation;
     state->awaits_hello = true;
     report_target(state, &connection->caller.lineage, OSH_OP_CONNECT, OSH_ALLOWED);
     return PASS;

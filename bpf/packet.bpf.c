@@ -1,63 +1,12 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later OR BSD-2-Clause */
 /* The backstop: no packet passes unless its socket's verdict, under today's policy, covers it. */
-#include <linux/if_ether.h>
-#include <linux/ip.h>
-#include <linux/ipv6.h>
-#include <linux/tcp.h>
-
+#include "headers.h"
 #include "ports.h"
 #include "report.h"
 #include "route.h"
 
 #define LOOPBACK_INDEX 1
 #define DROP_QUIETLY 2 /* at egress: the sender sees no error */
-
-struct headers {
-    struct end from, to;
-    __u32 payload; /* offset */
-    __u32 sequence;
-    bool tcp, syn, ack, reset, urgent;
-};
-
-VERIFIED_ALONE int headers_read(struct __sk_buff *packet, struct headers *headers)
-{
-    struct tcphdr transport = {}; /* a UDP header starts with the same two ports */
-    __u32 offset, protocol;
-
-    if (!headers)
-        return false;
-    if (packet->protocol == bpf_htons(ETH_P_IP)) {
-        struct iphdr ip;
-        if (bpf_skb_load_bytes(packet, 0, &ip, sizeof(ip)))
-            return false;
-        headers->from.address = ipv4_address(ip.saddr);
-        headers->to.address = ipv4_address(ip.daddr);
-        offset = ip.ihl * 4;
-        protocol = ip.protocol;
-    } else {
-        struct ipv6hdr ip;
-        if (bpf_skb_load_bytes(packet, 0, &ip, sizeof(ip)))
-            return false;
-        __builtin_memcpy(&headers->from.address, &ip.saddr, sizeof(ip.saddr));
-        __builtin_memcpy(&headers->to.address, &ip.daddr, sizeof(ip.daddr));
-        offset = sizeof(ip);
-        protocol = ip.nexthdr;
-    }
-    headers->tcp = protocol == IPPROTO_TCP;
-    if ((!headers->tcp && protocol != IPPROTO_UDP) ||
-        bpf_skb_load_bytes(packet, offset, &transport,
-                           headers->tcp ? sizeof(transport) : offsetof(struct tcphdr, seq)))
-        return false;
-    headers->from.port = bpf_ntohs(transport.source);
-    headers->to.port = bpf_ntohs(transport.dest);
-    headers->payload = offset + transport.doff * 4;
-    headers->sequence = bpf_ntohl(transport.seq);
-    headers->syn = transport.syn;
-    headers->ack = transport.ack;
-    headers->reset = transport.rst;
-    headers->urgent = transport.urg;
-    return true;
-}
 
 static __always_inline struct bpf_sock *socket_of(struct __sk_buff *packet)
 {
@@ -113,18 +62,17 @@ VERIFIED_ALONE int refuse_stream(struct __sk_buff *packet, struct socket_state *
 }
 
 static __always_inline int judge_again(struct __sk_buff *packet, struct socket_state *state,
-                                       struct connection *connection, __u64 generation,
-                                       __u32 refusal)
+                                       struct connection *connection, __u64 stamp, __u32 refusal)
 {
-    if (decide_route(generation, connection) != ROUTE_DIRECT)
+    if (decide_route(stamp, connection) != ROUTE_DIRECT)
         return refuse_stream(packet, state, refusal);
-    state->generation = generation;
+    state->generation = stamp;
     return PASS;
 }
 
 /* The segment that completes a wrong name never leaves, so the server cannot act on it. */
 static __always_inline int watch_hello(struct __sk_buff *packet, struct socket_state *state,
-                                       struct connection *connection, __u64 generation)
+                                       struct connection *connection, __u64 stamp)
 {
     struct hello_parser *parser = &connection->hello;
     struct headers headers = {};
@@ -135,7 +83,7 @@ static __always_inline int watch_hello(struct __sk_buff *packet, struct socket_s
     if (headers.syn && packet->ifindex == LOOPBACK_INDEX &&
         same_address(&headers.to.address, &state->target)) {
         connection->is_to_this_host = true;
-        if (judge_again(packet, state, connection, generation, OSH_DENIED_HOST_LOOPBACK) != PASS)
+        if (judge_again(packet, state, connection, stamp, OSH_DENIED_HOST_LOOPBACK) != PASS)
             return BLOCK;
     }
     __u32 first = headers.sequence + headers.syn;
@@ -167,21 +115,39 @@ static __always_inline int watch_hello(struct __sk_buff *packet, struct socket_s
     state->awaits_hello = connection->awaits_name = false;
     if (!parser->name_used)
         return PASS;
-    return judge_again(packet, state, connection, generation, OSH_DENIED_SERVER_NAME);
+    return judge_again(packet, state, connection, stamp, OSH_DENIED_SERVER_NAME);
 }
 
 VERIFIED_ALONE int judge_direct(struct __sk_buff *packet, struct socket_state *state,
                                 __u64 generation, bool outgoing)
 {
     struct connection *connection = connection_of(packet);
+    __u64 stamp = stamp_now(generation);
 
     if (!state || !connection)
         return BLOCK;
-    if (generation && state->generation != generation &&
-        judge_again(packet, state, connection, generation, OSH_DENIED_REVOKED) != PASS)
+    if (stamp && state->generation != stamp &&
+        judge_again(packet, state, connection, stamp, OSH_DENIED_REVOKED) != PASS)
         return BLOCK;
-    return outgoing && state->awaits_hello ? watch_hello(packet, state, connection, generation)
-                                           : PASS;
+    return outgoing && state->awaits_hello ? watch_hello(packet, state, connection, stamp) : PASS;
+}
+
+/* The proxy judges its own connections, but honours an expired rule until oshd has told it. */
+VERIFIED_ALONE int judge_proxied(struct __sk_buff *packet, struct socket_state *state,
+                                 __u64 generation)
+{
+    __u64 stamp = stamp_now(generation);
+
+    if (!state)
+        return BLOCK;
+    if (state->generation != stamp && lapsed_groups(stamp) && state->target_port != DNS_PORT) {
+        int route = decide_route(stamp, connection_of(packet));
+        /* The proxy's reset is not sent twice, and may come before the next generation. */
+        if (route == ROUTE_HELD || route == ROUTE_REFUSED)
+            return is_bare_reset(packet) ? PASS : BLOCK;
+    }
+    state->generation = stamp;
+    return PASS;
 }
 
 static __always_inline void hand_off(struct __sk_buff *packet, const struct socket_state *state,
@@ -297,8 +263,12 @@ static __always_inline int judge_packet(struct __sk_buff *packet, bool outgoing)
         state->route = ROUTE_LOCAL;
         state->target_port = 0;
     }
-    if (state->route != ROUTE_DIRECT)
+    if (state->route != ROUTE_DIRECT) {
+        if (state->route == ROUTE_PROXY && state->generation != generation &&
+            judge_proxied(packet, state, generation) != PASS)
+            return BLOCK;
         return judge_local(packet, state, generation, outgoing);
+    }
     if (state->generation == generation && !(outgoing && needs_watching(packet, socket, state)))
         return PASS;
     return judge_direct(packet, state, generation, outgoing);
@@ -344,7 +314,7 @@ static __always_inline int review(struct __sk_buff *context, struct bpf_sock *so
     if (state->route == ROUTE_REFUSED || (sandbox->mode & OSH_MODE_QUARANTINED))
         return BLOCK;
     if (state->route == ROUTE_DIRECT) {
-        if (decide_route(generation_of(sandbox), connection) == ROUTE_DIRECT)
+        if (decide_route(stamp_now(generation_of(sandbox)), connection) == ROUTE_DIRECT)
             return PASS;
     } else if (state->target_port || serves_host(state, generation_of(sandbox)) ||
                !has_foreign_peer(context, state, event)) {

@@ -127,6 +127,34 @@ static __always_inline void find_groups(__u64 generation, const struct connectio
     memo_write(memo, &key, groups);
 }
 
+/*
+ * A stamp is a generation at one moment. If it has temporary rules, the bits that no offset uses
+ * hold one more than the number that have ended. So one word says how long a verdict is good for,
+ * and a socket whose stamp is the bare generation need never read the clock.
+ */
+#define STAMP_PHASE(stamp) (OSH_GENERATION_OFFSET(stamp) / OSH_ARENA_BYTES)
+
+VERIFIED_ALONE int phase_now(__u64 generation)
+{
+    const struct osh_arena *memory = arena_get();
+    if (!memory || !generation)
+        return 0;
+
+    const struct osh_generation *header = arena_at(memory, generation, 0);
+    return header->expiry_count ? 1 + osh_lapsed_count(header, bpf_ktime_get_boot_ns()) : 0;
+}
+
+static __always_inline __u64 stamp_now(__u64 generation)
+{
+    return generation + (__u64)(__u8)phase_now(generation) * OSH_ARENA_BYTES;
+}
+
+/* As a mask of the first word of a struct osh_groups. */
+static __always_inline __u64 lapsed_groups(__u64 stamp)
+{
+    return STAMP_PHASE(stamp) > 1 ? ~0ULL >> (OSH_EXPIRIES_MAX + 1 - STAMP_PHASE(stamp)) : 0;
+}
+
 static __always_inline bool has_server_name(const struct connection *connection)
 {
     return !connection->awaits_name && connection->server_name[0];
@@ -146,13 +174,15 @@ find_server_name(__u64 generation, const struct connection *connection)
 }
 
 /* NAMED is the entry of the connection's server name, if it has both. */
-static __noinline int route_caller(__u64 generation, const struct connection *connection,
+static __noinline int route_caller(__u64 stamp, const struct connection *connection,
                                    const struct osh_destination *destination,
                                    const struct osh_destination *named)
 {
     struct osh_groups groups;
 
-    find_groups(generation, connection, &groups);
+    find_groups(stamp, connection, &groups);
+    __u64 lapsed = groups.words[0] & lapsed_groups(stamp);
+    groups.words[0] ^= lapsed;
     if (!groups_overlap(&groups, &destination->allowed) ||
         (connection->is_to_this_host && !groups_overlap(&groups, &destination->spelled_out)))
         return ROUTE_REFUSED;
@@ -161,28 +191,27 @@ static __noinline int route_caller(__u64 generation, const struct connection *co
         !groups_overlap(&groups, &named->inspected))
         return ROUTE_DIRECT;
     if (groups_overlap(&groups, &destination->inspected))
-        return ROUTE_PROXY;
+        return lapsed & destination->allowed.words[0] ? ROUTE_HELD : ROUTE_PROXY;
     return !has_server_name(connection) || groups_overlap(&groups, &destination->any_name)
                ? ROUTE_DIRECT
                : ROUTE_REFUSED;
 }
 
-/* The route that this generation gives the connection. */
-VERIFIED_ALONE int decide_route(__u64 generation, const struct connection *connection)
+/* The route that the policy of this stamp gives the connection. */
+VERIFIED_ALONE int decide_route(__u64 stamp, const struct connection *connection)
 {
-    if (!connection || !generation || connection->caller.lineage.overflowed)
+    if (!connection || !stamp || connection->caller.lineage.overflowed)
         return ROUTE_REFUSED;
 
     struct osh_destination_key key = {
         .prefix = OSH_DESTINATION_FIXED_BITS + 128,
-        .generation = OSH_GENERATION_ID(generation),
+        .generation = OSH_GENERATION_ID(stamp),
         .port = connection->caller.port,
         .address = connection->caller.address,
     };
     const struct osh_destination *destination = bpf_map_lookup_elem(&destinations, &key);
     if (!destination)
         return ROUTE_REFUSED;
-    return route_caller(generation, connection, destination,
-                        has_server_name(connection) ? find_server_name(generation, connection)
-                                                    : NULL);
+    return route_caller(stamp, connection, destination,
+                        has_server_name(connection) ? find_server_name(stamp, connection) : NULL);
 }

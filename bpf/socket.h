@@ -10,16 +10,19 @@
 #define BLOCK 0
 #define PASS 1
 
+#define DNS_PORT 53
+
 enum route {
     ROUTE_LOCAL, /* may talk to its own sandbox's sockets, and nothing else */
     ROUTE_PROXY, /* the same, having been sent to the proxy or resolver in place of its target */
     ROUTE_DIRECT,
     ROUTE_REFUSED,
+    ROUTE_HELD, /* to the proxy, but only once that has dropped a rule that has expired */
 };
 
 struct socket_state {
     __u64 cgroup_id;
-    __u64 generation;          /* that allowed a direct route */
+    __u64 generation;          /* the stamp under which its route was allowed */
     __u64 binder;              /* cookie of the socket that holds the port; accepted ones differ */
     struct osh_address target; /* as the program gave it */
     __u16 target_port;

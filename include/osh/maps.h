@@ -53,7 +53,7 @@ struct osh_sandbox {
 
 /* Generations. Each is one immutable block of the arena; offsets count from the block's start. */
 #define OSH_ARENA_BYTES (1U << 24)
-#define OSH_ARENA_SLACK 512 /* lets the verifier see that a masked offset can hold any record */
+#define OSH_ARENA_SLACK 2048 /* lets the verifier see that a masked offset can hold any record */
 
 struct osh_arena {
     __u8 bytes[OSH_ARENA_BYTES + OSH_ARENA_SLACK];
@@ -99,6 +99,14 @@ enum osh_path_word {
 
 #define OSH_LISTEN_MAX 16
 
+/* The groups of temporary rules come first, in the order they end, and each has one of these. */
+#define OSH_EXPIRIES_MAX 64
+
+struct osh_expiry {
+    __u64 deadline; /* in nanoseconds of the boot clock, which runs on through a suspend */
+    __s64 time;     /* as the policy gives it, by which a later generation knows it again */
+};
+
 struct osh_generation {
     __u32 size;
     __u32 edges; /* struct osh_edge[edge_mask + 1] */
@@ -107,7 +115,19 @@ struct osh_generation {
     struct osh_automaton binaries;
     struct osh_automaton paths;
     __u16 listen[OSH_LISTEN_MAX]; /* TCP ports that the host's loopback may reach */
+    __u32 expiry_count;
+    struct osh_expiry expiries[OSH_EXPIRIES_MAX];
 };
+
+static inline __u32 osh_lapsed_count(const struct osh_generation *header, __u64 now)
+{
+    __u32 count = 0;
+
+    while (count < OSH_EXPIRIES_MAX && count < header->expiry_count &&
+           header->expiries[count].deadline <= now)
+        count++;
+    return count;
+}
 
 /*
  * File rules: a trie of path components, stored as a hash table of its edges. Each mount is a way

@@ -4,12 +4,20 @@
 #include "compile/file_trie.h"
 #include "compile/path_patterns.h"
 #include "compile/patterns.h"
+#include "policy/expiry.h"
 
-static int by_binaries(const void *a, const void *b)
+_Static_assert(TEMPORARY_RULES_MAX <= OSH_EXPIRIES_MAX, "each needs a deadline");
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+/* Temporary rules come first, in the order they end. Rules that compare equal share a group. */
+static int by_group(const void *a, const void *b)
 {
-    const struct strings *left = &(*(const struct rule *const *)a)->binaries;
-    const struct strings *right = &(*(const struct rule *const *)b)->binaries;
-    int order = (left->count > right->count) - (left->count < right->count);
+    const struct rule *first = *(const struct rule *const *)a,
+                      *second = *(const struct rule *const *)b;
+    const struct strings *left = &first->binaries, *right = &second->binaries;
+    int order = COMPARE(first->expires ?: INT64_MAX, second->expires ?: INT64_MAX)
+                    ?: COMPARE(left->count, right->count);
 
     for (size_t i = 0; order == 0 && i < left->count; i++)
         order = strcmp(left->items[i], right->items[i]);
@@ -25,13 +33,15 @@ static int compile_binaries(const struct policy *policy, struct compiled *compil
 
     for (size_t i = 0; i < policy->rule_count; i++)
         rules[i] = &policy->rules[i];
-    qsort(rules, policy->rule_count, sizeof(void *), by_binaries);
+    qsort(rules, policy->rule_count, sizeof(void *), by_group);
     for (size_t i = 0; i < policy->rule_count; i++) {
-        if (i == 0 || by_binaries(&rules[i - 1], &rules[i]) != 0) {
+        if (i == 0 || by_group(&rules[i - 1], &rules[i]) != 0) {
             if (groups == OSH_GROUPS_MAX)
                 return error_set(error, E2BIG,
                                  "the rules have more than %d different lists of binaries",
                                  OSH_GROUPS_MAX);
+            if (rules[i]->expires)
+                header->expiries[header->expiry_count++].time = rules[i]->expires;
             patterns_add_binaries(&patterns, &rules[i]->binaries, groups++);
         }
         compiled->group_of_rule[rules[i] - policy->rules] = groups - 1;

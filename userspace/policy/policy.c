@@ -171,7 +171,8 @@ static int check_policy(const struct reader *reader, const struct node *node, vo
         policy->include_workdir = true;
     index_endpoints(policy);
     TRY(check_middleware_can_read(reader, node, policy));
-    return check_overlaps(reader, node, policy);
+    TRY(check_overlaps(reader, node, policy));
+    return check_expiries(reader, node, policy);
 }
 
 static const struct type policy_type = {RECORD(struct policy, policy_fields),

@@ -164,6 +164,7 @@ struct rule {
     size_t endpoint_count;
     struct strings binaries;   /* paths, or globs where they hold a '*' */
     struct globs binary_globs; /* the same, compiled */
+    int64_t expires;           /* from osh.expires */
 };
 
 struct middleware {
@@ -194,6 +195,11 @@ enum quarantine_action {
     QUARANTINE_KILL,
 };
 
+struct expiry {
+    char *key;    /* of a rule */
+    int64_t time; /* milliseconds since 1970 */
+};
+
 /* What is under the `osh` key. Paths and path globs may start with "~" or "/sandbox". */
 struct extensions {
     struct globs denied_files;
@@ -221,6 +227,10 @@ struct extensions {
         struct globs hosts;
         enum quarantine_action action;
     } quarantine;
+    struct {
+        struct expiry *items;
+        size_t count;
+    } expires;
 };
 
 struct policy {

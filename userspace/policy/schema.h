@@ -23,3 +23,7 @@ int check_matchers(const struct reader *reader, const struct node *node, struct 
 int check_middleware_can_read(const struct reader *reader, const struct node *document,
                               const struct policy *policy);
 int check_overlaps(const struct reader *reader, const struct node *document, struct policy *policy);
+
+/* expiry.c */
+extern const struct type expiries_type;
+int check_expiries(const struct reader *reader, const struct node *document, struct policy *policy);

@@ -124,6 +124,7 @@ static const struct field extensions_fields[] = {
     {SECTION("limits", TYPE(RECORD(struct extensions, limits_fields)))},
     {SECTION("quiet", TYPE(RECORD(struct extensions, quiet_fields)))},
     {SECTION("quarantine", TYPE(RECORD(struct extensions, quarantine_fields)))},
+    {EXTENSION("expires", expires, &expiries_type)},
 };
 
 const struct type extensions_type = {RECORD(struct extensions, extensions_fields)};

@@ -114,7 +114,7 @@ static json_t *row_to_json(sqlite3_stmt *row)
     return object;
 }
 
-static int check_name(struct store *store, const char *name, struct error *error)
+int store_check_name(struct store *store, const char *name, struct error *error)
 {
     sqlite3_stmt *row = store_query(store, "SELECT 1 FROM sandboxes WHERE name = ?", "t", name);
     int status = sqlite3_step(row);
@@ -137,15 +137,14 @@ static int find_newest(struct store *store, int64_t *newest, struct error *error
 int store_find_events(struct store *store, const struct event_filter *filter, json_t **events,
                       int64_t *newest, struct error *error)
 {
-    int r = (filter->sandbox ? check_name(store, filter->sandbox, error) : 0)
+    int r = (filter->sandbox ? store_check_name(store, filter->sandbox, error) : 0)
                 ?: find_newest(store, newest, error);
     if (r < 0)
         return r;
 
     sqlite3_stmt *row = store_query(
         store,
-        "SELECT events.id AS id, strftime('%Y-%m-%dT%H:%M:%fZ', time / 1000.0, 'unixepoch') AS "
-        "time,"
+        "SELECT events.id AS id, " TIME_AS_TEXT " AS time,"
         " name AS sandbox, kind, action, operation, binary, pid, target, rule, reason, count"
         " FROM events LEFT JOIN sandboxes ON events.sandbox = sandboxes.id"
         " WHERE events.id > ?1 AND events.time >= ?2 AND (?3 IS NULL OR name = ?3)"

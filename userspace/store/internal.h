@@ -4,7 +4,8 @@
 
 #include "store/store.h"
 
-#define STATEMENTS_MAX 16
+#define STATEMENTS_MAX 24
+#define TIME_AS_TEXT "strftime('%Y-%m-%dT%H:%M:%fZ', time / 1000.0, 'unixepoch')"
 
 struct store {
     sqlite3 *database;
@@ -29,6 +30,11 @@ int store_write(struct store *store, sqlite3_stmt *statement, struct error *erro
 
 /* Makes the statement ready for its next use; STATUS is what its last step gave. */
 int store_finish(struct store *store, sqlite3_stmt *statement, int status, struct error *error);
+
+json_t *store_json_column(sqlite3_stmt *row, int column);
+
+/* -ENOENT if no sandbox ever had that name. */
+int store_check_name(struct store *store, const char *name, struct error *error);
 
 int pending_events_write(struct store *store, struct error *error);
 void pending_events_clear(struct store *store);

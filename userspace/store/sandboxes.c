@@ -15,15 +15,6 @@ int store_add_sandbox(struct store *store, const char *name, bool lasting, const
     return r;
 }
 
-int store_add_policy(struct store *store, int64_t sandbox, uint32_t revision, const json_t *policy,
-                     struct error *error)
-{
-    return store_write(store,
-                       store_query(store, "INSERT INTO policies VALUES (?, ?, ?, ?)", "iiij",
-                                   sandbox, (int64_t)revision, store_now(), policy),
-                       error);
-}
-
 int store_set_runtime(struct store *store, int64_t sandbox, const json_t *runtime,
                       struct error *error)
 {
@@ -42,7 +33,7 @@ int store_set_removed(struct store *store, int64_t sandbox, struct error *error)
                        error);
 }
 
-static json_t *json_column(sqlite3_stmt *row, int column)
+json_t *store_json_column(sqlite3_stmt *row, int column)
 {
     const char *text = (const char *)sqlite3_column_text(row, column);
     return text ? json_loads(text, 0, NULL) : NULL;
@@ -53,7 +44,8 @@ int store_each_sandbox(struct store *store, void (*visit)(void *, const struct s
 {
     sqlite3_stmt *row = store_query(
         store,
-        "SELECT id, name, lasting, created, definition, runtime, document, max(revision)"
+        "SELECT id, name, lasting, created, definition, runtime, document, max(revision),"
+        " unbound"
         " FROM sandboxes LEFT JOIN policies ON sandbox = id WHERE removed IS NULL GROUP BY id",
         "");
     int status;
@@ -64,15 +56,17 @@ int store_each_sandbox(struct store *store, void (*visit)(void *, const struct s
             .name = (const char *)sqlite3_column_text(row, 1),
             .lasting = sqlite3_column_int(row, 2),
             .created = sqlite3_column_int64(row, 3),
-            .definition = json_column(row, 4),
-            .runtime = json_column(row, 5),
-            .policy = json_column(row, 6),
+            .definition = store_json_column(row, 4),
+            .runtime = store_json_column(row, 5),
+            .policy = store_json_column(row, 6),
             .revision = sqlite3_column_int(row, 7),
+            .unbound = store_json_column(row, 8),
         };
         visit(context, &record);
         json_decref(record.definition);
         json_decref(record.runtime);
         json_decref(record.policy);
+        json_decref(record.unbound);
     }
     return store_finish(store, row, status, error);
 }

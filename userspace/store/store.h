@@ -26,15 +26,13 @@ struct sandbox_record {
     int64_t created;
     json_t *definition;
     json_t *runtime; /* what a later oshd needs to adopt it; NULL unless it runs */
-    json_t *policy;
+    json_t *policy, *unbound;
     uint32_t revision;
 };
 
 /* A NULL name becomes "run-ID". */
 int store_add_sandbox(struct store *store, const char *name, bool lasting, const json_t *definition,
                       int64_t *id, struct error *error);
-int store_add_policy(struct store *store, int64_t sandbox, uint32_t revision, const json_t *policy,
-                     struct error *error);
 int store_set_runtime(struct store *store, int64_t sandbox, const json_t *runtime,
                       struct error *error);
 int store_set_removed(struct store *store, int64_t sandbox, struct error *error);
@@ -42,6 +40,24 @@ int store_set_removed(struct store *store, int64_t sandbox, struct error *error)
 /* Visits each sandbox that has not been removed, with its newest policy. */
 int store_each_sandbox(struct store *store, void (*visit)(void *, const struct sandbox_record *),
                        void *context, struct error *error);
+
+struct policy_record {
+    uint32_t revision;
+    const char *origin;
+    const json_t *document;
+    const json_t *unbound; /* what policy_document_bind replaced in it; may be NULL */
+};
+
+int store_add_policy(struct store *store, int64_t sandbox, const struct policy_record *record,
+                     struct error *error);
+
+/* As {id, revision, policy, unbound}, of a removed sandbox too. Revision 0 means the newest. */
+int store_find_policy(struct store *store, const char *name, int64_t revision, json_t **found,
+                      struct error *error);
+
+/* Newest first, each as {revision, time, origin, rules, expires}. */
+int store_list_policies(struct store *store, const char *name, int64_t limit, json_t **list,
+                        struct error *error);
 
 /* Text may hold any bytes, and may be NULL. */
 struct audit_event {

@@ -8,6 +8,6 @@ foreach(policy ${policies})
 endforeach()
 configure_file(shipped.c.in shipped.c @ONLY)
 
-add_library(osh_yaml STATIC bind.c events.c links.c policy_file.c tree.c
+add_library(osh_yaml STATIC bind.c events.c links.c policy_file.c print.c tree.c
             ${CMAKE_CURRENT_BINARY_DIR}/shipped.c)
 target_link_libraries(osh_yaml PUBLIC osh_policy PRIVATE PkgConfig::yaml-0.1)

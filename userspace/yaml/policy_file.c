@@ -70,6 +70,12 @@ int policy_file_default(struct policy_file *file, struct error *error)
     return policy_file_read("default", file, error);
 }
 
+int policy_file_refresh(struct policy_file *file, struct error *error)
+{
+    policy_free(TAKE(file->policy));
+    return policy_from_json(file->document, &file->policy, error);
+}
+
 void policy_file_clear(struct policy_file *file)
 {
     for (size_t i = 0; i < file->warnings.count; i++)

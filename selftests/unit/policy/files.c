@@ -4,7 +4,8 @@
 #define FILES(fields) POLICY("filesystem_policy: {" fields "}\n")
 #define AUTO_RULES CLEANUP(file_rules_clear) struct file_rules
 
-static const struct places project = {"/home/u/project", "/home/u", false};
+static const struct places project = {
+    .workdir = "/home/u/project", .home = "/home/u", .has_network = false};
 
 static int try_rules(const char *text, const struct places *places, struct file_rules *rules,
                      struct error *error)
@@ -29,7 +30,9 @@ static struct file_rule rule_at(const char *text, const struct places *places, c
     AUTO_RULES rules = rules_of(text, places);
     const struct file_rule *rule = file_rules_find(&rules, path);
 
-    return rule ? (struct file_rule){NULL, rule->access, rule->origin, rule->is_private}
+    return rule ? (struct file_rule){.access = rule->access,
+                                     .origin = rule->origin,
+                                     .is_private = rule->is_private}
                 : (struct file_rule){0};
 }
 
@@ -43,7 +46,10 @@ static void assert_no_rules(const char *text, const char *workdir, const char *c
     struct file_rules rules = {0};
     struct error error;
 
-    assert_true(try_rules(text, &(struct places){workdir, "/home/u", false}, &rules, &error) < 0);
+    assert_true(
+        try_rules(text,
+                  &(struct places){.workdir = workdir, .home = "/home/u", .has_network = false},
+                  &rules, &error) < 0);
     assert_contains(error.message, cause);
 }
 
@@ -74,7 +80,8 @@ TEST(the_default_policy_an_absent_section_and_the_usual_lists_agree)
         FILES("include_workdir: true, read_write: [/sandbox, /tmp, /dev/null], "
               "read_only: [/usr, /lib, /proc, /dev/urandom, /app, /etc, /var/log]"),
     };
-    const struct places places[] = {project, {"/app", "/home/u", true}};
+    const struct places places[] = {project,
+                                    {.workdir = "/app", .home = "/home/u", .has_network = true}};
     AUTO_POLICY file = {0};
     struct error error;
 
@@ -96,7 +103,7 @@ TEST(the_default_policy_an_absent_section_and_the_usual_lists_agree)
 TEST(system_paths_come_with_a_network_rule_and_yield_to_listed_ones)
 {
     const char *text = FILES("read_write: [/etc], read_only: [/dev/null]");
-    struct places online = {project.workdir, project.home, true};
+    struct places online = {.workdir = project.workdir, .home = project.home, .has_network = true};
 
     assert_int_equal(access_to(text, "/usr/bin"), FILE_NONE);
     assert_int_equal(rule_at(text, &online, "/usr/bin").access, FILE_READ);
@@ -111,7 +118,10 @@ TEST(home_and_tmp_are_private_until_the_policy_means_the_real_ones)
     assert_false(rule_at(FILES("read_only: ['~']"), &project, "/home/u/.ssh").is_private);
     assert_true(rule_at(FILES("read_write: [/tmp]"), &project, "/tmp/x").is_private);
     assert_false(rule_at(FILES("read_write: [/tmp/x]"), &project, "/tmp/x").is_private);
-    assert_int_equal(rule_at(POLICY(""), &(struct places){"/w", "/", false}, "/x").access,
+    assert_int_equal(rule_at(POLICY(""),
+                             &(struct places){.workdir = "/w", .home = "/", .has_network = false},
+                             "/x")
+                         .access,
                      FILE_NONE);
 }
 
@@ -136,7 +146,7 @@ TEST(the_git_guards_grant_nothing_in_an_unlisted_work_directory)
 
 TEST(the_root_or_the_home_is_no_work_directory_unless_named)
 {
-    struct places at_home = {"/home/u/", "/home/u", false};
+    struct places at_home = {.workdir = "/home/u/", .home = "/home/u", .has_network = false};
 
     assert_no_rules(POLICY(""), "/", "cannot be the work directory");
     assert_no_rules(FILES("read_write: [/sandbox]"), "/home/u", "cannot be the work directory");
@@ -158,7 +168,7 @@ TEST(a_deny_glob_covers_what_lies_below_a_match)
     AUTO_POLICY file =
         load(POLICY("osh: {files: {deny: ['**/.env', ~/.aws/, '/sandbox/k/*.pem']}}"));
     const struct globs *globs = &file.policy->osh.denied_files;
-    struct places odd = {"/w[1]", "/home/*", false};
+    struct places odd = {.workdir = "/w[1]", .home = "/home/*", .has_network = false};
 
     assert_ptr_equal(path_globs_find(globs, &project, "/a/.env/b"), &globs->items[0]);
     assert_ptr_equal(path_globs_find(globs, &project, "/home/u/.aws/config"), &globs->items[1]);

@@ -22,7 +22,8 @@ static int add_policy(const struct database *database, int64_t sandbox, uint32_t
 {
     json_auto_t *policy = json_pack("[i]", (int)revision);
 
-    return store_add_policy(database->store, sandbox, revision, policy, &error);
+    return store_add_policy(database->store, sandbox,
+                            &(struct policy_record){revision, "load", policy, NULL}, &error);
 }
 
 TEST(each_sandbox_comes_back_with_its_newest_policy)

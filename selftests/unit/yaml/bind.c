@@ -54,7 +54,7 @@ static char *bound_as(const char *written, const char *workdir_name)
         xformat(RULES(RULE_FOR("r", "%s%s",
                                API)) "filesystem_policy: {read_write: [/sandbox, %s/data-link]}",
                 *written == '@' ? root : "", written + (*written == '@'), root);
-    struct places places = {workdir, home, true};
+    struct places places = {.workdir = workdir, .home = home, .has_network = true};
     AUTO_POLICY file = load(text);
     CLEANUP(file_rules_clear) struct file_rules rules = {0};
     CLEANUP(policy_free_pointer) struct policy *policy = NULL;
@@ -62,7 +62,7 @@ static char *bound_as(const char *written, const char *workdir_name)
     struct error error;
 
     assert_int_equal(policy_file_rules(file.policy, &places, &rules, &error), 0);
-    policy_document_bind(file.document, &places, &rules);
+    json_decref(policy_document_bind(file.document, &places, &rules));
     require(policy_from_json(file.document, &policy, &error) == 0, "%s", error.message);
     for (size_t i = 0; i < policy->rules[0].binaries.count; i++) {
         const char *binary = policy->rules[0].binaries.items[i], *rest = path_below(binary, root);

@@ -1,7 +1,4 @@
-#include <stdio.h>
-
 #include "base/text.h"
-#include "client/connect.h"
 #include "client/options.h"
 #include "client/request.h"
 
@@ -32,38 +29,34 @@ static char *stem_of(const char *path)
 }
 
 /* An existing sandbox keeps its work directory and identity, so asking for others is an error. */
-static int define(const char *name, struct wishes wishes, const struct policy *policy,
-                  struct definition *definition, struct error *error)
+static int define(struct load *load, struct wishes wishes, const struct policy *policy,
+                  struct error *error)
 {
     CLEANUP(definition_clear) struct definition wanted = {0};
-    AUTO_JSON json_t *described = NULL;
+    struct definition *definition = &load->definition;
 
-    int r = daemon_call("Describe", json_pack("{s:s}", "name", name), -1, &described, error);
-    json_t *existing = json_object_get(described, "definition");
-    if (r < 0 || !existing)
+    int r = request_find(load, false, error);
+    if (r < 0 || !load->id)
         return r ?: request_define(&wishes, policy, definition, error);
-
-    r = definition_from_json(existing, definition, error);
-    if (r < 0 || (!wishes.workdir && !wishes.user))
-        return r;
+    if (!wishes.workdir && !wishes.user)
+        return 0;
     wishes.workdir = wishes.workdir ?: definition->workdir;
     r = request_define(&wishes, policy, &wanted, error);
     if (r == 0 && (!streq(wanted.workdir, definition->workdir) ||
                    (wishes.user && (wanted.identity.uid != definition->identity.uid ||
                                     wanted.identity.gid != definition->identity.gid))))
         return error_set(error, EEXIST,
-                         "sandbox %s has another work directory or user; remove it first", name);
+                         "sandbox %s has another work directory or user; remove it first",
+                         load->name);
     return r;
 }
 
 int main(int argc, char **argv)
 {
     CLEANUP(policy_file_clear) struct policy_file file = {0};
-    CLEANUP(definition_clear) struct definition definition = {0};
-    AUTO_JSON json_t *loaded = NULL;
+    CLEANUP(load_clear) struct load load = {0};
     const char *name = NULL;
     struct wishes wishes = {0};
-    json_t *parameters = NULL;
     struct error error;
 
     standard_streams_fill();
@@ -72,17 +65,12 @@ int main(int argc, char **argv)
     if (optind != argc - 1)
         option_fail(&option_set, "name one policy", NULL);
     AUTO_FREE char *stem = stem_of(argv[optind]);
-    name = name ?: stem;
+    load.name = name ?: stem;
 
     if (request_read_policy(argv[optind], &file, &error) < 0 ||
-        sandbox_name_check(name, &error) < 0 ||
-        define(name, wishes, file.policy, &definition, &error) < 0 ||
-        request_parameters(name, &definition, &file, &parameters, &error) < 0 ||
-        daemon_call("Load", parameters, -1, &loaded, &error) < 0) {
+        define(&load, wishes, file.policy, &error) < 0 || request_load(&load, &file, &error) < 0) {
         complain("%s", error.message);
         return EXIT_FAILURE;
     }
-    fprintf(stderr, "sandbox %s enforces generation %lld (%s)\n", name,
-            json_number(loaded, "generation"), json_text(loaded, "backend"));
     return 0;
 }

@@ -17,7 +17,7 @@ static const struct {
     {"ls", cmd_ls, "list sandboxes"},
     {"rm", cmd_rm, "end and remove sandboxes"},
     {"logs", cmd_logs, "show what was allowed and denied"},
-    {"policy", cmd_policy, "check a policy file, or ask what it allows"},
+    {"policy", cmd_policy, "change a sandbox's policy, see its history, or check a file"},
     {"doctor", cmd_doctor, "say what this host can enforce"},
     {"daemon", cmd_daemon, "stop oshd"},
 };

@@ -3,20 +3,9 @@
 #include "base/path.h"
 #include "base/text.h"
 #include "ipc/varlink.h"
+#include "policy/update.h"
 
 #define DEFAULT_PORT 443
-
-static json_t *member(json_t *object, const char *key, json_t *empty)
-{
-    json_t *value = json_object_get(object, key);
-
-    if (value && json_typeof(value) == json_typeof(empty)) {
-        json_decref(empty);
-        return value;
-    }
-    json_object_set_new(object, key, empty);
-    return empty;
-}
 
 static void remove_path(json_t *list, const char *path)
 {
@@ -42,9 +31,9 @@ static int add_path(struct policy_file *file, bool writable, const char *value, 
         json_object_set(file->document, "filesystem_policy",
                         json_object_get(defaults.document, "filesystem_policy"));
     }
-    json_t *section = member(file->document, "filesystem_policy", json_object());
+    json_t *section = document_section(file->document, "filesystem_policy");
     remove_path(json_object_get(section, writable ? "read_only" : "read_write"), path);
-    if (json_array_append_new(member(section, writable ? "read_write" : "read_only", json_array()),
+    if (json_array_append_new(document_list(section, writable ? "read_write" : "read_only"),
                               json_string(path)) < 0)
         return error_set(error, EILSEQ, "the path is not UTF-8");
     return 0;
@@ -65,7 +54,7 @@ static int add_host(struct policy_file *file, const char *value, struct error *e
         *bracket = '\0';
         host++;
     }
-    json_t *rules = member(file->document, "network_policies", json_object());
+    json_t *rules = document_section(file->document, "network_policies");
     AUTO_FREE char *key = xformat("--allow %s", value);
     if (json_object_set_new(rules, key,
                             json_pack("{s:[{s:s, s:i}], s:[s]}", "endpoints", "host", host, "port",
@@ -76,12 +65,12 @@ static int add_host(struct policy_file *file, const char *value, struct error *e
 
 static int add_listener(struct policy_file *file, const char *value)
 {
-    json_t *section = member(file->document, "osh", json_object());
+    json_t *section = document_section(file->document, "osh");
     uint64_t port;
 
-    json_array_append_new(member(section, "listen", json_array()),
-                          text_to_number(value, UINT32_MAX, &port) ? json_integer((json_int_t)port)
-                                                                   : json_printable(value));
+    json_array_append_new(document_list(section, "listen"), text_to_number(value, UINT32_MAX, &port)
+                                                                ? json_integer((json_int_t)port)
+                                                                : json_printable(value));
     return 0;
 }
 
@@ -96,13 +85,10 @@ static int add(struct policy_file *file, enum one_off kind, const char *value, s
 int one_off_add(struct policy_file *file, enum one_off kind, const char *value, struct error *error)
 {
     static const char *const flags[] = {"--read", "--write", "--allow", "--listen"};
-    struct policy *policy = NULL;
     struct error cause;
 
-    int r = add(file, kind, value, &cause) ?: policy_from_json(file->document, &policy, &cause);
-    if (r < 0)
-        return error_set(error, -r, "%s %s: %s", flags[kind - ONE_OFF_READ], value, cause.message);
-    policy_free(file->policy);
-    file->policy = policy;
-    return 0;
+    int r = add(file, kind, value, &cause) ?: policy_file_refresh(file, &cause);
+    return r < 0
+               ? error_set(error, -r, "%s %s: %s", flags[kind - ONE_OFF_READ], value, cause.message)
+               : 0;
 }

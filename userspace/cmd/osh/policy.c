@@ -8,8 +8,13 @@ static const struct verb {
     const char *name;
     int (*run)(int argc, char **argv);
     const char *arguments;
-    const char *help;
+    const char *help; /* NULL where the verb's options carry it */
 } verbs[] = {
+    {"set", policy_set, "NAME --policy POLICY", NULL},
+    {"update", policy_update_verb, "NAME OPTION...", NULL},
+    {"get", policy_get, "NAME [--rev REVISION] [--json]", NULL},
+    {"list", policy_list, "NAME [--limit COUNT] [--json]", NULL},
+    {"rollback", policy_rollback, "NAME [--rev REVISION]", NULL},
     {"lint", policy_lint, "POLICY",
      "Checks a policy file, or a shipped policy by its name.\n"
      "Exits 0 if it is valid, with warnings or without, and 2 if it is not.\n"},
@@ -50,7 +55,8 @@ int policy_help(const char *name)
     const struct verb *verb = find_verb(name);
 
     print_usage(stdout, verb);
-    printf("\n%s", verb ? verb->help : "Each takes --help. Neither needs root or the daemon.\n");
+    printf("\n%s",
+           verb ? verb->help : "Each takes --help. lint and explain need no root or daemon.\n");
     return POLICY_EXIT_OK;
 }
 

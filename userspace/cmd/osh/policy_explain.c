@@ -141,7 +141,7 @@ int policy_explain(int argc, char **argv)
     int result = cwd ? make_rules(file.policy, &places, &rules, &error)
                      : error_system(&error, errno, "cannot find the current directory");
     if (result == 0) {
-        policy_document_bind(file.document, &places, &rules);
+        json_decref(policy_document_bind(file.document, &places, &rules));
         result = policy_from_json(file.document, &bound, &error);
     }
     if (result < 0) {

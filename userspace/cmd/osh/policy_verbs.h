@@ -12,6 +12,11 @@ enum {
 
 int policy_lint(int argc, char **argv);
 int policy_explain(int argc, char **argv);
+int policy_set(int argc, char **argv);
+int policy_update_verb(int argc, char **argv);
+int policy_get(int argc, char **argv);
+int policy_list(int argc, char **argv);
+int policy_rollback(int argc, char **argv);
 
 /* Prints a verb's help to stdout, or its usage to stderr, and returns the exit status. */
 int policy_help(const char *verb);

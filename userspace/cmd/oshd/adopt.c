@@ -65,8 +65,9 @@ static void restore(void *context, const struct sandbox_record *record)
     struct error error;
 
     sandbox->created = record->created;
-    int r = definition_from_json(record->definition, &sandbox->definition, &error)
-                ?: revision_parse(record->policy, &sandbox->revision, &error);
+    int r =
+        definition_from_json(record->definition, &sandbox->definition, &error)
+            ?: revision_parse(record->policy, record->unbound, NULL, &sandbox->revision, &error);
     sandbox->revision.number = record->revision;
     if (r == 0 && record->runtime && daemon->kernel.slots)
         r = reconnect(sandbox, record->runtime, &error);

@@ -12,6 +12,13 @@ static int named_sandbox(const struct call *call, struct sandbox **sandbox, stru
     return *sandbox ? 0 : error_set(error, ENOENT, "there is no sandbox \"%s\"; see osh ls", name);
 }
 
+static int given_revision(const struct call *call, struct revision *revision, struct error *error)
+{
+    return revision_parse(json_object_get(call->parameters, "policy"),
+                          json_object_get(call->parameters, "unbound"),
+                          json_text(call->parameters, "origin"), revision, error);
+}
+
 static int create(struct call *call, const char *name, bool lasting, struct error *error)
 {
     CLEANUP(revision_clear) struct revision revision = {0};
@@ -20,7 +27,7 @@ static int create(struct call *call, const char *name, bool lasting, struct erro
     int64_t id;
 
     int r = (name ? sandbox_name_check(name, error) : 0) ?: definition_from_json(given, &definition, error)
-                ?: revision_parse(json_object_get(call->parameters, "policy"), &revision, error)
+                ?: given_revision(call, &revision, error)
                 ?: revision_check_host(call->daemon, &revision, error) ?: store_add_sandbox(call->daemon->store, name, lasting, given, &id, error);
     if (r < 0)
         return r;
@@ -45,15 +52,52 @@ static int run(struct call *call, struct error *error)
     return create(call, name, false, error);
 }
 
+/* "id" names the sandbox that the caller means, and "replaces" the revision that it edited. */
 static int load(struct call *call, struct error *error)
 {
     CLEANUP(revision_clear) struct revision next = {0};
     struct sandbox *sandbox;
 
-    if (named_sandbox(call, &sandbox, error) < 0)
-        return create(call, json_text(call->parameters, "name") ?: "", true, error);
-    return revision_parse(json_object_get(call->parameters, "policy"), &next, error)
-               ?: revision_replace(sandbox, &next, call, error);
+    int64_t id = json_number(call->parameters, "id");
+    int64_t replaces = json_number(call->parameters, "replaces");
+    int r = named_sandbox(call, &sandbox, error);
+    if (r < 0)
+        return id ? r : create(call, json_text(call->parameters, "name") ?: "", true, error);
+    if (id && id != sandbox->id)
+        return error_set(error, ESTALE, "sandbox %s was removed and made again", sandbox->name);
+    if (replaces && (replaces != sandbox->revision.number || sandbox->state == SANDBOX_BUILDING)) {
+        call_reply(call, json_pack("{s:b}", "conflict", true));
+        return 0;
+    }
+    return given_revision(call, &next, error) ?: revision_replace(sandbox, &next, call, error);
+}
+
+static int expire(struct call *call, struct error *error)
+{
+    struct sandbox *sandbox;
+    return named_sandbox(call, &sandbox, error) ?: revision_expire(sandbox, call, error);
+}
+
+static int get_policy(struct call *call, struct error *error)
+{
+    json_t *found;
+
+    int r = store_find_policy(call->daemon->store, json_text(call->parameters, "name") ?: "",
+                              json_number(call->parameters, "revision"), &found, error);
+    if (r == 0)
+        call_reply(call, found);
+    return r;
+}
+
+static int list_policies(struct call *call, struct error *error)
+{
+    json_t *revisions;
+
+    int r = store_list_policies(call->daemon->store, json_text(call->parameters, "name") ?: "",
+                                json_number(call->parameters, "limit"), &revisions, error);
+    if (r == 0)
+        call_reply(call, json_pack("{s:o}", "revisions", revisions));
+    return r;
 }
 
 static int exec(struct call *call, struct error *error)
@@ -94,8 +138,11 @@ static int describe(struct call *call, struct error *error)
     struct sandbox *sandbox;
     bool exists = named_sandbox(call, &sandbox, error) == 0;
 
-    call_reply(call, json_pack("{s:o*}", "definition",
-                               exists ? definition_to_json(&sandbox->definition) : NULL));
+    call_reply(call, exists ? json_pack("{s:o*, s:I, s:I}", "definition",
+                                        definition_to_json(&sandbox->definition), "id",
+                                        (json_int_t)sandbox->id, "revision",
+                                        (json_int_t)sandbox->revision.number)
+                            : json_object());
     return 0;
 }
 
@@ -243,9 +290,20 @@ static const struct {
     int (*run)(struct call *, struct error *);
     size_t descriptors;
 } methods[] = {
-    {"Run", run, 1},   {"Load", load, 0},     {"Exec", exec, 1},     {"Describe", describe, 0},
-    {"List", list, 0}, {"Logs", logs, 0},     {"Status", status, 0}, {"Remove", remove_sandbox, 0},
-    {"Stop", stop, 0}, {"Attach", attach, 1}, {"Thaw", thaw, 0},
+    {"Run", run, 1},
+    {"Load", load, 0},
+    {"Exec", exec, 1},
+    {"Describe", describe, 0},
+    {"List", list, 0},
+    {"Logs", logs, 0},
+    {"Status", status, 0},
+    {"Remove", remove_sandbox, 0},
+    {"Stop", stop, 0},
+    {"Attach", attach, 1},
+    {"Thaw", thaw, 0},
+    {"Expire", expire, 0},
+    {"GetPolicy", get_policy, 0},
+    {"ListPolicies", list_policies, 0},
 };
 
 int method_run(struct call *call, const char *method, struct error *error)

@@ -6,7 +6,8 @@
 
 #define HOW_TO_GET_LSM "add bpf to the lsm= boot parameter (osh doctor says more)"
 
-int revision_parse(json_t *document, struct revision *revision, struct error *error)
+int revision_parse(json_t *document, json_t *unbound, const char *origin, struct revision *revision,
+                   struct error *error)
 {
     CLEANUP(policy_free_pointer) struct policy *policy = NULL;
 
@@ -14,7 +15,10 @@ int revision_parse(json_t *document, struct revision *revision, struct error *er
         return error_set(error, EINVAL, "no policy was given");
     int r = policy_from_json(document, &policy, error) ?: policy_check_enforceable(policy, error);
     if (r == 0)
-        *revision = (struct revision){.document = json_incref(document), .policy = TAKE(policy)};
+        *revision = (struct revision){.document = json_incref(document),
+                                      .unbound = json_incref(unbound),
+                                      .origin = text_printable(origin ?: "load"),
+                                      .policy = TAKE(policy)};
     return r;
 }
 
@@ -35,6 +39,8 @@ int revision_check_host(const struct daemon *daemon, const struct revision *revi
 void revision_clear(struct revision *revision)
 {
     json_decref(revision->document);
+    json_decref(revision->unbound);
+    free(revision->origin);
     policy_free_pointer(&revision->policy);
     *revision = (struct revision){0};
 }
@@ -54,9 +60,15 @@ int revision_enforce(struct sandbox *sandbox, const struct revision *revision, s
     struct places places = definition_places(&sandbox->definition, runtime->has_network);
     uint64_t generation;
 
-    int r = pinned_add(sandbox, revision->policy, error) ?: policy_compile(revision->policy, &places, &runtime->layout, &compiled, error)
-                ?: generation_add(target.kernel, compiled.block.bytes, compiled.block.size,
-                                  &generation, error);
+    int r = pinned_add(sandbox, revision->policy, error)
+                ?: policy_compile(revision->policy, &places, &runtime->layout, &compiled, error);
+    if (r == 0 && revision->policy->osh.expires.count > 0) {
+        expiry_set_deadlines(sandbox, (struct osh_generation *)compiled.block.bytes);
+        r = expiry_watch(sandbox->daemon, error);
+    }
+    r = r
+            ?: generation_add(target.kernel, compiled.block.bytes, compiled.block.size, &generation,
+                              error);
     if (r < 0)
         return r;
     daemon_retire_generation(sandbox->daemon);
@@ -106,16 +118,21 @@ static int store_revision(struct sandbox *sandbox, struct revision *revision, ui
 {
     struct store *store = sandbox->daemon->store;
     AUTO_FREE char *target = xformat("generation %u", previous + 1);
+    struct policy_record record = {previous + 1, revision->origin, revision->document,
+                                   revision->unbound};
 
-    int r = store_add_policy(store, sandbox->id, previous + 1, revision->document, error);
+    int r = store_add_policy(store, sandbox->id, &record, error);
     if (r == 0 && sandbox->lasting)
         r = store_commit(store, true, error);
     if (r < 0)
         return r;
     revision->number = previous + 1;
-    audit_record(sandbox,
-                 &(struct audit_event){
-                     .kind = "config", .action = "allow", .operation = "load", .target = target});
+    audit_record(sandbox, &(struct audit_event){
+                              .kind = "config",
+                              .action = "allow",
+                              .operation = "load",
+                              .target = target,
+                              .reason = streq(revision->origin, "load") ? NULL : revision->origin});
     return 0;
 }
 
@@ -200,6 +217,34 @@ static int replace_live(struct sandbox *sandbox, struct revision *next, bool wit
         proxy_send_policy(sandbox, call);
     }
     return r;
+}
+
+/*
+ * The proxy is told first, since the kernel holds its connections back only until the new
+ * generation. Nothing needs undoing if storing fails: the stored revision has the same times.
+ */
+int revision_expire(struct sandbox *sandbox, struct call *call, struct error *error)
+{
+    CLEANUP(revision_clear) struct revision other = {0};
+    uint32_t previous = sandbox->revision.number;
+
+    int r = sandbox->state == SANDBOX_RUNNING
+                ? expiry_next_revision(sandbox, &other, error)
+                : error_set(error, ESRCH, "sandbox %s does not run", sandbox->name);
+    if (r < 0)
+        return r;
+    revision_end_revoked(sandbox);
+    other.number = previous + 1;
+    SWAP(sandbox->revision, other);
+    proxy_send_policy(sandbox, call);
+    r = revision_enforce(sandbox, &sandbox->revision, error);
+    if (r < 0)
+        SWAP(sandbox->revision, other);
+    else
+        pinned_prune(sandbox, sandbox->revision.policy);
+    if (r < 0 || revision_record(sandbox, previous, error) < 0)
+        complain("sandbox %s: %s", sandbox->name, error->message);
+    return 0;
 }
 
 static int replace_by_rebuilding(struct sandbox *sandbox, struct revision *next, struct call *call)

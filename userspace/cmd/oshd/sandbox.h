@@ -19,6 +19,8 @@ enum sandbox_state {
 struct revision {
     uint32_t number; /* 0 until it is stored */
     json_t *document;
+    json_t *unbound; /* what the client replaced in it, kept for the next edit; may be NULL */
+    char *origin;    /* how it came about, for the history */
     struct policy *policy;
 };
 
@@ -100,7 +102,8 @@ int launch_map_all_ids(pid_t pid);
 int doorbell_ring(const char *name);
 
 /* revision.c: policies, and how they reach the kernel. */
-int revision_parse(json_t *document, struct revision *revision, struct error *error);
+int revision_parse(json_t *document, json_t *unbound, const char *origin, struct revision *revision,
+                   struct error *error);
 /* Refuses, by name, what this host cannot enforce. */
 int revision_check_host(const struct daemon *daemon, const struct revision *revision,
                         struct error *error);
@@ -119,6 +122,14 @@ int revision_record(struct sandbox *sandbox, uint32_t previous, struct error *er
 /* Replaces the policy, and answers CALL once everything enforces it. */
 int revision_replace(struct sandbox *sandbox, struct revision *next, struct call *call,
                      struct error *error);
+/* The same, for the policy without the rules that the kernel has ended. */
+int revision_expire(struct sandbox *sandbox, struct call *call, struct error *error);
+
+/* expiry.c: temporary rules. */
+void expiry_set_deadlines(const struct sandbox *sandbox, struct osh_generation *next);
+/* Has the deadlines looked at again, once the event loop runs. */
+int expiry_watch(struct daemon *daemon, struct error *error);
+int expiry_next_revision(const struct sandbox *sandbox, struct revision *next, struct error *error);
 
 /* refresh.c: rules name paths, but mounts and Landlock hold on to the files that were there. */
 uint64_t refresh_fingerprint(const struct file_rules *rules);
