@@ -7,6 +7,7 @@ import sys
 from typing import Callable, Iterator
 
 import files
+import large_policy
 import launch
 import network
 import quarantine
@@ -24,6 +25,8 @@ TIMED: dict[str, Benchmark] = {
     "quarantine": quarantine.delay,
     "throughput": network.throughput,
     "connect": network.connect,
+    "connect-rules": large_policy.connect,
+    "reload": large_policy.reload,
 }
 # These run in a guest whose clock counts instructions.
 COUNTED: dict[str, Benchmark] = {
