@@ -6,7 +6,8 @@ import time
 from datetime import datetime
 
 from harness import endpoint, wait_until
-from test_network_support import ABORTED, CONNECTED, DENIED, OTHER, outcome
+from test_daemon import kill_daemon
+from test_network_support import ABORTED, CONNECTED, DENIED, DIRECT, OTHER, outcome
 from test_policy_changes import PolicyTest
 
 RULE = "allow_other_test_7"
@@ -68,6 +69,21 @@ class Expiry(PolicyTest):
         self.assertNotEqual(outcome(ending.receive, 4, success="echoed"), "echoed")
         self.assertEqual(inspected.receive(12), b"HTTP/1.1 403")
         self.assertEqual(self.request(probe, "GET", "/echo"), 200)
+
+    def test_it_ends_without_oshd_and_the_next_one_resets_its_connections(self):
+        osh = self.separate_instance()
+        sandbox = self.sandbox(self.policy(endpoint(DIRECT, 7)), osh)
+        self.grant(sandbox, "1h")
+        probe = self.watch(sandbox.start_exec(self.program), sandbox)
+        # By address, since oshd may be killed before it has stored what a name resolved to.
+        kept, ending = probe.connect(DIRECT), probe.connect("other.test")
+        end = self.grant(sandbox, SOON)
+        kill_daemon(osh)
+        self.outlast(end)
+        self.assertEqual(probe.tries(OTHER), DENIED)
+        wait_until(lambda: self.origins(sandbox)[0] == "expiry", "the next oshd to tidy up")
+        self.assertEqual(outcome(ending.receive, 1), ABORTED)
+        self.assertTrue(kept.echoes())
 
     def test_it_outlives_a_restart_but_not_its_time(self):
         osh = self.separate_instance()

@@ -72,5 +72,5 @@ int main(int argc, char **argv)
         complain("%s", error.message);
         return EXIT_FAILURE;
     }
-    return 0;
+    exit(0); /* freeing a large policy piece by piece would only keep the caller waiting */
 }

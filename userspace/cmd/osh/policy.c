@@ -1,6 +1,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "client/request.h"
 #include "cmd/osh/commands.h"
 #include "cmd/osh/policy_verbs.h"
 
@@ -70,7 +71,7 @@ bool policy_read_aloud(const char *name, struct policy_file *file)
 {
     struct error error;
 
-    if (policy_file_read(name, file, &error) < 0) {
+    if (policy_file_read(name, file, &error) < 0 || request_drop_expired(file, &error) < 0) {
         complain("%s", error.message);
         return false;
     }

@@ -115,17 +115,19 @@ static void on_timer(evutil_socket_t timer, short what, void *context)
     timerfd_settime(timer, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
-int expiry_watch(struct daemon *daemon, struct error *error)
+void expiry_watch(struct daemon *daemon)
 {
     static struct watch timer;
 
     if (!timer.event) {
         /* The event loop's own timers stand still during a suspend. */
         int fd = timerfd_create(CLOCK_BOOTTIME, TFD_NONBLOCK | TFD_CLOEXEC);
-        if (fd < 0)
-            return error_system(error, errno, "cannot make a timer for temporary rules");
+        if (fd < 0) {
+            complain("temporary rules will end, but stay in the policy: no timer: %s",
+                     strerror(errno));
+            return;
+        }
         watch_start(&timer, daemon->loop, fd, on_timer, daemon);
     }
     event_active(timer.event, EV_READ, 0);
-    return 0;
 }

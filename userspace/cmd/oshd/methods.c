@@ -24,7 +24,7 @@ static int create(struct call *call, const char *name, bool lasting, struct erro
     CLEANUP(revision_clear) struct revision revision = {0};
     CLEANUP(definition_clear) struct definition definition = {0};
     json_t *given = json_object_get(call->parameters, "definition");
-    int64_t id;
+    int64_t id = 0;
 
     int r = (name ? sandbox_name_check(name, error) : 0) ?: definition_from_json(given, &definition, error)
                 ?: given_revision(call, &revision, error)

@@ -62,13 +62,11 @@ int revision_enforce(struct sandbox *sandbox, const struct revision *revision, s
 
     int r = pinned_add(sandbox, revision->policy, error)
                 ?: policy_compile(revision->policy, &places, &runtime->layout, &compiled, error);
-    if (r == 0 && revision->policy->osh.expires.count > 0) {
-        expiry_set_deadlines(sandbox, (struct osh_generation *)compiled.block.bytes);
-        r = expiry_watch(sandbox->daemon, error);
-    }
-    r = r
-            ?: generation_add(target.kernel, compiled.block.bytes, compiled.block.size, &generation,
-                              error);
+    if (r < 0)
+        return r;
+    expiry_set_deadlines(sandbox, (struct osh_generation *)compiled.block.bytes);
+    r = generation_add(target.kernel, compiled.block.bytes, compiled.block.size, &generation,
+                       error);
     if (r < 0)
         return r;
     daemon_retire_generation(sandbox->daemon);
@@ -78,6 +76,8 @@ int revision_enforce(struct sandbox *sandbox, const struct revision *revision, s
         return error_system(error, r, "cannot put the network rules into the kernel");
 
     generation_publish(runtime->slot, generation);
+    if (revision->policy->osh.expires.count > 0)
+        expiry_watch(sandbox->daemon);
     compiled_clear(&runtime->compiled);
     runtime->compiled.group_of_rule = TAKE(compiled.group_of_rule);
     return 0;

@@ -128,7 +128,7 @@ int revision_expire(struct sandbox *sandbox, struct call *call, struct error *er
 /* expiry.c: temporary rules. */
 void expiry_set_deadlines(const struct sandbox *sandbox, struct osh_generation *next);
 /* Has the deadlines looked at again, once the event loop runs. */
-int expiry_watch(struct daemon *daemon, struct error *error);
+void expiry_watch(struct daemon *daemon);
 int expiry_next_revision(const struct sandbox *sandbox, struct revision *next, struct error *error);
 
 /* refresh.c: rules name paths, but mounts and Landlock hold on to the files that were there. */
