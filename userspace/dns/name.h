@@ -1,7 +1,7 @@
 /* Host names in the one spelling that the policy, oshd and certificates see. */
 #pragma once
 
-#include "dns/bytes.h"
+#include "base/bytes.h"
 #include "osh/proxy.h"
 
 struct name {

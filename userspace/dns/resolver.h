@@ -6,8 +6,8 @@
 
 #include <event2/event.h>
 
+#include "base/bytes.h"
 #include "dns/bindings.h"
-#include "dns/bytes.h"
 #include "policy/policy.h"
 
 #define RESOLVER_LOOKUPS_MAX 256

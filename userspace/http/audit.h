@@ -3,7 +3,7 @@
 
 #include <event2/event.h>
 
-#include "dns/bytes.h"
+#include "base/bytes.h"
 #include "osh/proxy.h"
 
 #define AUDIT_QUEUE_MAX 256

@@ -1,7 +1,7 @@
 /* What the proxy tells a client in place of a server's answer, in OpenShell's JSON. */
 #pragma once
 
-#include "dns/bytes.h"
+#include "base/bytes.h"
 
 struct refusal {
     unsigned status;

@@ -10,7 +10,7 @@
 #include <event2/event.h>
 #include <openssl/types.h>
 
-#include "dns/bytes.h"
+#include "base/bytes.h"
 #include "osh/address.h"
 
 /* Reading pauses when this much is unconsumed, and writers pause when this much is unsent. */

@@ -6,7 +6,7 @@
 
 #include <openssl/types.h>
 
-#include "dns/bytes.h"
+#include "base/bytes.h"
 
 struct trust;
 

@@ -2,9 +2,9 @@
 
 #include <sys/socket.h>
 
+#include "base/bytes.h"
 #include "base/error.h"
 #include "base/memory.h"
-#include "dns/bytes.h"
 
 #define UNSENT_BYTES_MAX (1024UL * 1024)
 #define SIZE_BYTES 2

@@ -1,4 +1,4 @@
-#include "dns/bytes.h"
+#include "base/bytes.h"
 
 #include <ctype.h>
 
