@@ -2,6 +2,7 @@
 foreach(directory
         base
         policy
+        config
         yaml compile dns
         http
         store kernel sandbox

@@ -15,3 +15,10 @@ struct osh_address {
 #define OSH_STAND_IN_NET 0xf06f0000U
 #define OSH_STAND_IN_MASK 0xffff0000U
 #define OSH_HOST_LOOPBACK (OSH_STAND_IN_NET + 1)
+
+/*
+ * Each address of its upper half stands for one listed name that only the upstream proxy can
+ * resolve. The first stands for any such name.
+ */
+#define OSH_UNRESOLVED_NET (OSH_STAND_IN_NET + 0x8000)
+#define OSH_UNRESOLVED_COUNT 0x8000U

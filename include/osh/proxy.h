@@ -2,9 +2,10 @@
  * What oshd and a sandbox's osh-proxy say to each other: one fixed-layout record a packet, on a
  * SOCK_SEQPACKET pair. oshd trusts none of it.
  *
- * oshd starts "osh-proxy UID" as root, with the channel as descriptor OSH_PROXY_CHANNEL_FD, and
- * sends START, an ANSWER with id 0 for each name that the sandbox already knows, then POLICY. The
- * proxy serves from then on, and exits when the channel closes.
+ * oshd starts "osh-proxy UID" as root, in the directory that is to be its /etc and with the channel
+ * as descriptor OSH_PROXY_CHANNEL_FD, and sends START, an ANSWER with id 0 for each name that the
+ * sandbox already knows, then POLICY. The proxy serves from then on, and exits when the channel
+ * closes.
  */
 #pragma once
 
@@ -12,17 +13,24 @@
 
 #define OSH_PROXY_CHANNEL_FD 3
 #define OSH_NAME_BYTES 256
-#define OSH_NAME_ADDRESSES_MAX 32
+#define OSH_NAME_ADDRESSES_MAX 32 /* in one answer */
+
+/* What oshd remembers of a sandbox's answers. A storage service gives new addresses each time. */
+#define OSH_NAMES_MAX 4096
+#define OSH_NAME_BINDINGS_MAX 1024
+#define OSH_BINDINGS_MAX 16384
 
 enum osh_proxy_type {
     /* To the proxy. Descriptors: the CA's key and certificate as PEM; the PEM bundle that servers
-     * are verified against; then the sandbox's TCP listeners and UDP resolver sockets. */
+     * are verified against; the host's config.json; then the sandbox's TCP listeners and UDP
+     * resolver sockets. */
     OSH_PROXY_START = 1,
     /* To the proxy. Descriptor: the policy as JSON. It replies ENFORCING with the same id. */
     OSH_PROXY_POLICY,
     OSH_PROXY_ENFORCING,
     /* From the proxy: the sandbox asked for this name. It carries the real addresses if the policy
-     * lists the name, and none otherwise. oshd replies ANSWER with the same id. */
+     * lists the name, and none otherwise; or OSH_UNRESOLVED_NET, to leave the name to the upstream
+     * proxy. oshd replies ANSWER with the same id. */
     OSH_PROXY_RESOLVED,
     /* To the proxy: the addresses to give out, which the kernel now knows under this name. */
     OSH_PROXY_ANSWER,

@@ -42,8 +42,9 @@ class Dns(SystemTest):
 
     def test_unlisted_name_reaches_the_nameserver_only_once_it_is_listed(self):
         sandbox = self.sandbox(listing("api.test"))
-        ((stand_in,), loopback) = self.resolve(sandbox, "other.test", "app.localhost")
+        ((stand_in, mapped), loopback) = self.resolve(sandbox, "other.test", "app.localhost")
         self.assertTrue(stand_in.startswith(STAND_IN), stand_in)
+        self.assertEqual(mapped, "::ffff:" + stand_in)
         self.assertIn("127.0.0.1", loopback)
         self.assertEqual(self.asked_upstream(), [])
 
@@ -51,8 +52,8 @@ class Dns(SystemTest):
         self.assertEqual(self.resolve(sandbox, "other.test"), [self.world.addresses["other.test"]])
 
     def test_the_same_holds_over_tcp(self):
-        real, (stand_in,) = self.resolve(self.sandbox(listing("api.test")), "api.test",
-                                         "other.test", options="use-vc")
+        real, (stand_in, _) = self.resolve(self.sandbox(listing("api.test")), "api.test",
+                                           "other.test", options="use-vc")
         self.assertEqual(real, self.world.addresses["api.test"])
         self.assertTrue(stand_in.startswith(STAND_IN), stand_in)
         self.assertEqual(self.asked_upstream(), ["api.test"] * 2)

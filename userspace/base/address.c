@@ -36,6 +36,17 @@ bool address_is_ipv4(const struct osh_address *address)
     return !address->words[0] && !address->words[1] && address->words[2] == htonl(0xffff);
 }
 
+bool address_is_stand_in(const struct osh_address *address)
+{
+    return address_is_ipv4(address) &&
+           (ntohl(address->words[3]) & OSH_STAND_IN_MASK) == OSH_STAND_IN_NET;
+}
+
+bool address_is_unresolved(const struct osh_address *address)
+{
+    return address_is_stand_in(address) && ntohl(address->words[3]) >= OSH_UNRESOLVED_NET;
+}
+
 bool address_equal(const struct osh_address *a, const struct osh_address *b)
 {
     return memcmp(a, b, sizeof(*a)) == 0;

@@ -20,6 +20,8 @@ struct osh_address address_from_ipv4(uint32_t host_order);
 bool address_parse(const char *text, struct osh_address *address);
 struct address_text address_format(const struct osh_address *address);
 bool address_is_ipv4(const struct osh_address *address);
+bool address_is_stand_in(const struct osh_address *address);
+bool address_is_unresolved(const struct osh_address *address);
 bool address_equal(const struct osh_address *a, const struct osh_address *b);
 
 /* Mapped addresses become AF_INET. Returns the length of the result. */

@@ -1,7 +1,7 @@
 #include "compile/destinations.h"
 
 #include "base/text.h"
-#include "policy/network.h"
+#include "policy/endpoint.h"
 
 /* One port of one endpoint that lists a host. */
 struct listing {
@@ -122,6 +122,9 @@ static int emit_range(const struct destination_source *source, const struct addr
                 endpoint_refuses_address(it->endpoint, it->host, &range->base, it->port))
                 continue;
             inspected |= admit(source, it, &value);
+            if (address_is_unresolved(&range->base) ||
+                upstream_proxy_concerns(source->upstream_proxy, it->host, range, it->port))
+                groups_add(&value.inspected, group_of(source, it));
             if (it->host == literal.text)
                 groups_add(&value.any_name, group_of(source, it));
             if (spells_out(it->endpoint, range))
@@ -228,6 +231,20 @@ bool name_admits_address(const struct policy *policy, const char *name,
     for (size_t i = 0; i < listings.count; i++) {
         const struct listing *listing = &listings.items[i];
         if (!endpoint_refuses_address(listing->endpoint, name, address, listing->port))
+            return true;
+    }
+    return false;
+}
+
+bool connection_is_spelled_out(const struct policy *policy, const struct connection *connection)
+{
+    struct endpoint_search search = {policy, connection->host, 0};
+    struct address_range address = {*connection->address, 128};
+
+    for (const struct endpoint *endpoint; (endpoint = endpoint_search_next(&search));) {
+        if (endpoint_has_port(endpoint, connection->port) &&
+            endpoint_serves_caller(endpoint, connection) && spells_out(endpoint, &address) &&
+            !endpoint_refuses_address(endpoint, connection->host, &address.base, connection->port))
             return true;
     }
     return false;

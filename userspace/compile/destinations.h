@@ -2,6 +2,8 @@
 #pragma once
 
 #include "compile/compile.h"
+#include "config/upstream_proxy.h"
+#include "policy/network.h"
 
 /* Receives each entry. A NULL value says that nobody may reach it. */
 struct destination_sink {
@@ -15,6 +17,7 @@ struct destination_sink {
 struct destination_source {
     const struct policy *policy;
     const struct compiled *compiled;
+    const struct upstream_proxy *upstream_proxy; /* may be NULL */
 };
 
 /* The entries that need no name: IP literals, and `allowed_ips` without a host. */
@@ -35,3 +38,6 @@ int destinations_of_name(const struct destination_source *source, const char *na
 /* Whether some rule that lists NAME lets it lead to ADDRESS. */
 bool name_admits_address(const struct policy *policy, const char *name,
                          const struct osh_address *address);
+
+/* Whether a rule that admits the connection names its host or address, by no wildcard or range. */
+bool connection_is_spelled_out(const struct policy *policy, const struct connection *connection);

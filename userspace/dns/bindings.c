@@ -18,7 +18,7 @@ struct binding {
 struct bindings {
     void *by_name; /* a balanced tree, which chosen names cannot degrade */
     TAILQ_HEAD(, binding) by_age;
-    size_t count;
+    size_t count, address_count;
 };
 
 static int compare_names(const void *a, const void *b)
@@ -90,18 +90,21 @@ void bindings_add(struct bindings *bindings, const char *name, const struct osh_
 
     struct binding *binding = make_newest(bindings, name);
     size_t replaced = position_of(binding, address);
-    if (replaced == BINDINGS_ADDRESSES_MAX)
+    if (replaced == BINDINGS_ADDRESSES_MAX) {
         replaced = 0;
-    else if (replaced == binding->count)
+    } else if (replaced == binding->count) {
         (void)APPEND(binding->addresses, binding->count);
+        bindings->address_count++;
+    }
     for (size_t i = replaced; i + 1 < binding->count; i++)
         binding->addresses[i] = binding->addresses[i + 1];
     binding->addresses[binding->count - 1] = *address;
 
-    if (bindings->count > BINDINGS_NAMES_MAX) {
+    while (bindings->count > BINDINGS_NAMES_MAX || bindings->address_count > BINDINGS_TOTAL_MAX) {
         struct binding *oldest = TAILQ_FIRST(&bindings->by_age);
         TAILQ_REMOVE(&bindings->by_age, oldest, link);
         tdelete(oldest, &bindings->by_name, compare_names);
+        bindings->address_count -= oldest->count;
         binding_free(oldest);
         bindings->count--;
     }

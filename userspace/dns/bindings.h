@@ -8,9 +8,10 @@
 
 #include "osh/proxy.h"
 
-/* Twice what oshd keeps, so that the proxy is not the first to forget. The oldest go first. */
-#define BINDINGS_NAMES_MAX 8192
-#define BINDINGS_ADDRESSES_MAX 64
+/* No less than oshd keeps, so that the proxy is not the first to forget. The oldest go first. */
+#define BINDINGS_NAMES_MAX (2 * OSH_NAMES_MAX)
+#define BINDINGS_ADDRESSES_MAX OSH_NAME_BINDINGS_MAX
+#define BINDINGS_TOTAL_MAX (2 * OSH_BINDINGS_MAX)
 
 struct bindings;
 

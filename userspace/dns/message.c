@@ -79,6 +79,14 @@ static bool add_record(struct buffer *records, uint16_t type, uint32_t ttl,
     return true;
 }
 
+/* A stand-in is given in its mapped form too, since on a host without IPv4 nobody asks for A. */
+static bool answers_type(const struct osh_address *address, uint16_t type)
+{
+    if (type == ns_t_aaaa)
+        return !address_is_ipv4(address) || address_is_stand_in(address);
+    return type == ns_t_a && address_is_ipv4(address);
+}
+
 void answer_write(const struct question *question, const struct answer *answer, size_t limit,
                   struct buffer *packet)
 {
@@ -90,7 +98,7 @@ void answer_write(const struct question *question, const struct answer *answer, 
 
     for (size_t i = 0; i < answer->count; i++) {
         const struct osh_address *address = &answer->addresses[i];
-        if (question->type != (address_is_ipv4(address) ? ns_t_a : ns_t_aaaa))
+        if (!answers_type(address, question->type))
             continue;
         if (add_record(&records, question->type, answer->ttl, address, room))
             count++;

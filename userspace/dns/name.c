@@ -59,8 +59,6 @@ struct name name_of_address(const struct osh_address *address)
 
 bool address_stands_for_denied_name(const struct osh_address *address)
 {
-    uint32_t ipv4 = ntohl(address->words[3]);
-
-    return address_is_ipv4(address) && (ipv4 & OSH_STAND_IN_MASK) == OSH_STAND_IN_NET &&
-           ipv4 != OSH_HOST_LOOPBACK;
+    return address_is_stand_in(address) && !address_is_unresolved(address) &&
+           ntohl(address->words[3]) != OSH_HOST_LOOPBACK;
 }

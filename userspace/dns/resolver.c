@@ -124,7 +124,12 @@ static void ask_daemon(struct lookup *lookup)
 static void on_looked_up(void *context, const struct answer *answer)
 {
     struct lookup *lookup = context;
+    struct osh_address unresolved = address_from_ipv4(OSH_UNRESOLVED_NET);
+    struct answer left_to_proxy = {ns_r_noerror, TTL_MAX, &unresolved, 1};
 
+    if (answer->code != ns_r_noerror &&
+        upstream_proxy_carries(lookup->resolver->options.upstream_proxy, lookup->record.name, NULL))
+        answer = &left_to_proxy;
     if (answer->code != ns_r_noerror) {
         conclude(lookup, answer->code);
         return;
@@ -281,6 +286,8 @@ struct resolver *resolver_new(const struct resolver_options *options)
 
 void resolver_free(struct resolver *resolver)
 {
+    /* Or the lookups that this cuts short would go on to oshd. */
+    resolver->options.upstream_proxy = NULL;
     upstream_free(resolver->upstream);
     for (struct lookup *next, *lookup = TAILQ_FIRST(&resolver->lookups); lookup; lookup = next) {
         next = TAILQ_NEXT(lookup, link);

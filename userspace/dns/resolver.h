@@ -7,6 +7,7 @@
 #include <event2/event.h>
 
 #include "base/bytes.h"
+#include "config/upstream_proxy.h"
 #include "dns/bindings.h"
 #include "policy/policy.h"
 
@@ -22,6 +23,7 @@ struct resolver_options {
     /* Sends a RESOLVED record to oshd, or fails. */
     bool (*announce)(void *context, const struct osh_proxy_name *record);
     void *context;
+    const struct upstream_proxy *upstream_proxy; /* may be NULL */
 };
 
 /* Where a reply goes. The resolver keeps a copy. */

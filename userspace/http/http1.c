@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "http/judge.h"
 #include "http/parser.h"
+#include "http/tunnel.h"
 
 enum stage {
     STAGE_IDLE,
@@ -174,6 +175,11 @@ static void handle_silent_end(struct session *session)
     struct exchange *exchange = session->exchange;
     const struct stream *server = session->server;
 
+    if (tunnel_refusal(session->tunnel)) {
+        struct refusal refusal = *tunnel_refusal(session->tunnel);
+        send_refusal(session, &refusal);
+        return;
+    }
     if (exchange->may_resend && !stream_is_drained(session->client)) {
         exchange->may_resend = false;
         session_hang_up(session, STREAM_FAILED);

@@ -12,6 +12,17 @@ static void begin_relay(struct session *session, const struct decision *decision
     begin(session);
 }
 
+static void begin_opaque_relay(struct session *session, const struct decision *decision)
+{
+    /* The upstream proxy has to be told a name. */
+    if (session->proxy->gateway) {
+        struct name host;
+        judge_likeliest_host(session, &host);
+        session_set_host(session, &host);
+    }
+    begin_relay(session, decision, relay_begin_opaque);
+}
+
 static void refuse_with_alert(struct session *session, const struct refusal *refusal)
 {
     static const char fatal_access_denied[] = {21, 3, 3, 0, 2, 2, 49};
@@ -33,7 +44,7 @@ static void take_tls(struct session *session, bool named)
     if (decision.verdict == VERDICT_DENY && !named) {
         decision = judge_opaque(session, &unnamed_refusal);
         if (decision.verdict == VERDICT_ALLOW) {
-            begin_relay(session, &decision, relay_begin_opaque);
+            begin_opaque_relay(session, &decision);
             return;
         }
     }
@@ -57,7 +68,7 @@ static void take_opaque(struct session *session)
     struct decision decision = judge_opaque(session, &refusal);
 
     if (decision.verdict == VERDICT_ALLOW) {
-        begin_relay(session, &decision, relay_begin_opaque);
+        begin_opaque_relay(session, &decision);
         return;
     }
     /* A client that only probed the port has nothing to be refused. */
@@ -143,7 +154,12 @@ static void await_client(struct session *session)
     if (hear_client(session) || !session->client->overdue)
         return;
     /* In some protocols, such as SMTP and MySQL, the server speaks first. */
-    if (judge_opaque(session, &refusal).verdict == VERDICT_ALLOW) {
+    struct decision decision = judge_opaque(session, &refusal);
+    if (decision.verdict == VERDICT_ALLOW && session->proxy->gateway) {
+        begin_opaque_relay(session, &decision);
+        return;
+    }
+    if (decision.verdict == VERDICT_ALLOW) {
         stream_clear_deadline(session->client);
         session_dial(session);
     } else {
@@ -155,7 +171,17 @@ static void await_client(struct session *session)
 void identify_begin(struct session *session)
 {
     static const struct phase silent = {.advance = await_client};
+    struct refusal refusal;
+    struct name host;
 
+    /* What is here only for the upstream proxy's sake, under one name, has nothing to wait for. */
+    if (session->proxy->gateway && judge_likeliest_host(session, &host) <= 1) {
+        struct decision decision = judge_opaque(session, &refusal);
+        if (decision.verdict == VERDICT_ALLOW) {
+            begin_opaque_relay(session, &decision);
+            return;
+        }
+    }
     stream_set_deadline(session->client, session->proxy->options.patience.silence);
     session->phase = &silent;
 }

@@ -1,6 +1,7 @@
 #include "http/judge.h"
 
 #include "base/text.h"
+#include "compile/destinations.h"
 
 static const struct decision denied = {.verdict = VERDICT_DENY};
 
@@ -13,6 +14,36 @@ static struct connection connection_to(const struct session *session, const char
         .port = session->caller.port,
         .address = &session->caller.address,
     };
+}
+
+/* Why the address is out of bounds for reasons that lie with the host, not the policy; or NULL. */
+static const char *host_objection(const struct session *session,
+                                  const struct connection *connection)
+{
+    const struct proxy *proxy = session->proxy;
+
+    /* The kernel refuses the same for a direct connection. */
+    if (session->is_to_this_host && !connection_is_spelled_out(proxy->policy, connection))
+        return "the address is this host's own, which no wildcard or range covers";
+    if (address_is_unresolved(connection->address) &&
+        !upstream_proxy_carries(proxy->options.upstream_proxy, connection->host, NULL))
+        return "the name was left to an upstream proxy that no longer serves it; look it up again";
+    return NULL;
+}
+
+static struct decision decide_connection(const struct session *session, const char *host)
+{
+    struct connection connection = connection_to(session, host);
+    struct decision decision = policy_decide_connection(session->proxy->policy, &connection);
+    const char *objection =
+        decision.verdict == VERDICT_DENY ? NULL : host_objection(session, &connection);
+
+    if (objection) {
+        decision.verdict = VERDICT_DENY;
+        decision.error = "ssrf_denied";
+        bytes_to_text(bytes_of(objection), decision.reason, sizeof(decision.reason));
+    }
+    return decision;
 }
 
 static void explain(const struct decision *decision, struct refusal *refusal)
@@ -56,11 +87,9 @@ static bool connection_can_be_judged(struct session *session, struct refusal *re
 
 struct decision judge_connection(struct session *session, struct refusal *refusal)
 {
-    struct connection connection = connection_to(session, session->host.text);
-
     if (!connection_can_be_judged(session, refusal))
         return denied;
-    struct decision decision = policy_decide_connection(session->proxy->policy, &connection);
+    struct decision decision = decide_connection(session, session->host.text);
     if (decision.verdict == VERDICT_DENY)
         explain(&decision, refusal);
     return decision;
@@ -74,9 +103,7 @@ struct survey {
 static void survey_name(void *context, const char *name)
 {
     struct survey *survey = context;
-    struct connection connection = connection_to(survey->session, name);
-    struct decision decision =
-        policy_decide_connection(survey->session->proxy->policy, &connection);
+    struct decision decision = decide_connection(survey->session, name);
 
     if (decision.verdict == VERDICT_INSPECT || survey->strictest.verdict == VERDICT_DENY)
         survey->strictest = decision;
@@ -103,12 +130,63 @@ struct decision judge_opaque(struct session *session, struct refusal *refusal)
     return denied;
 }
 
+struct candidates {
+    const struct session *session;
+    struct name last;
+    size_t count;
+};
+
+static void consider_name(void *context, const char *name)
+{
+    struct candidates *candidates = context;
+
+    if (decide_connection(candidates->session, name).verdict == VERDICT_ALLOW &&
+        name_parse(bytes_of(name), &candidates->last))
+        candidates->count++;
+}
+
+size_t judge_likeliest_host(const struct session *session, struct name *host)
+{
+    struct candidates candidates = {session, name_of_address(&session->caller.address), 0};
+
+    bindings_visit_names(session->proxy->options.bindings, &session->caller.address, consider_name,
+                         &candidates);
+    *host = candidates.last;
+    return candidates.count;
+}
+
+bool judge_late_name(struct session *session, const struct name *name, struct refusal *refusal)
+{
+    /* A rule for an address admits any name. */
+    if (decide_connection(session, address_format(&session->caller.address).text).verdict ==
+        VERDICT_ALLOW)
+        return true;
+    session_set_host(session, name);
+    return judge_connection(session, refusal).verdict == VERDICT_ALLOW ||
+           refuse(refusal, 403, "policy_denied",
+                  "the TLS server name is not one that this binary may reach at this address");
+}
+
+struct name judge_tunnel_target(const struct session *session)
+{
+    struct osh_address anywhere = address_from_ipv4(OSH_UNRESOLVED_NET);
+    struct connection connection = connection_to(session, session->host.text);
+
+    /* The upstream proxy resolves a name for itself, and could be given another answer. */
+    connection.address = &anywhere;
+    return policy_decide_connection(session->proxy->policy, &connection).verdict == VERDICT_DENY
+               ? name_of_address(&session->caller.address)
+               : session->host;
+}
+
 static struct decision judge_request(struct session *session, struct refusal *refusal)
 {
     const struct request *request = &session->request;
     struct connection connection = connection_to(session, session->host.text);
 
-    if (!connection_can_be_judged(session, refusal))
+    if (!connection_can_be_judged(session, refusal) ||
+        (host_objection(session, &connection) &&
+         judge_connection(session, refusal).verdict == VERDICT_DENY))
         return denied;
     struct decision decision = policy_decide_request(session->proxy->policy, &connection,
                                                      request->method, &request->target);

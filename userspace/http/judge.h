@@ -15,6 +15,18 @@ struct decision judge_connection(struct session *session, struct refusal *refusa
  */
 struct decision judge_opaque(struct session *session, struct refusal *refusal);
 
+/*
+ * The name that stands for such traffic: the allowed one that was asked for last, or else the
+ * address. Returns how many names are allowed.
+ */
+size_t judge_likeliest_host(const struct session *session, struct name *host);
+
+/* May a relay that began with no name go on, now that its TLS hello asks for NAME? */
+bool judge_late_name(struct session *session, const struct name *name, struct refusal *refusal);
+
+/* What the upstream proxy is asked for: the host, unless it is allowed only for its address. */
+struct name judge_tunnel_target(const struct session *session);
+
 /* Makes HEAD the session's request, in canonical form, and judges it. */
 struct decision judge_head(struct session *session, struct head *head, struct refusal *refusal);
 

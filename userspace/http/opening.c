@@ -6,6 +6,7 @@
 #include "base/memory.h"
 
 #define TLS_VERSION_BYTES 2
+#define LENIENT_MAJOR_MAX 15 /* Go's server takes any of these in a first record */
 
 static bool parse_server_name(struct bytes extension, struct name *server_name)
 {
@@ -92,4 +93,41 @@ enum opening opening_classify(struct bytes first, struct name *server_name)
     if (bytes_start_with(first, "\x16\x03") || bytes_are(first, "\x16"))
         return classify_tls(first, server_name);
     return classify_text(first);
+}
+
+static enum opening find_preamble(struct bytes first)
+{
+    static const char requests[][OPENING_PREAMBLE_BYTES] = {
+        {0, 0, 0, 8, 0x04, (char)0xd2, 0x16, 0x2f}, /* for TLS */
+        {0, 0, 0, 8, 0x04, (char)0xd2, 0x16, 0x30}, /* for GSSAPI, after which it may ask for TLS */
+    };
+    struct bytes start = bytes_take_at_most(&first, OPENING_PREAMBLE_BYTES);
+
+    for (size_t i = 0; i < ARRAY_SIZE(requests); i++)
+        if (memcmp(start.data, requests[i], start.size) == 0)
+            return start.size == OPENING_PREAMBLE_BYTES ? OPENING_PREAMBLE : OPENING_TOO_SHORT;
+    return OPENING_OTHER;
+}
+
+enum opening opening_find_hello(struct bytes first, struct name *server_name)
+{
+    struct bytes rest = first;
+    size_t type, major, message;
+
+    if (!bytes_take_number(&rest, 1, &type) || type < SSL3_RT_CHANGE_CIPHER_SPEC ||
+        type > SSL3_RT_APPLICATION_DATA)
+        return find_preamble(first);
+    if (!bytes_take_number(&rest, 1, &major))
+        return OPENING_TOO_SHORT;
+    if (major == SSL3_VERSION_MAJOR)
+        return classify_tls(first, server_name);
+    if (type != SSL3_RT_HANDSHAKE || major > LENIENT_MAJOR_MAX)
+        return OPENING_OTHER;
+    rest = first;
+    if (!bytes_skip(&rest, SSL3_RT_HEADER_LENGTH) || !bytes_take_number(&rest, 1, &message))
+        return OPENING_TOO_SHORT;
+    /* An empty record can come before the one that holds the hello. */
+    return message == SSL3_MT_CLIENT_HELLO || message == SSL3_RT_HANDSHAKE
+               ? classify_tls(first, server_name)
+               : OPENING_OTHER;
 }

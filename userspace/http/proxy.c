@@ -2,6 +2,7 @@
 
 #include <malloc.h>
 
+#include "http/gateway.h"
 #include "http/session.h"
 
 /* Without this, a proxy stays as large as its busiest moment for as long as its sandbox lives. */
@@ -23,6 +24,8 @@ struct proxy *proxy_new(const struct proxy_options *options)
 
     proxy->options = *options;
     proxy->trim = must(evtimer_new(options->base, on_trim, proxy));
+    if (options->upstream_proxy)
+        proxy->gateway = gateway_new(options->base, options->upstream_proxy);
     return proxy;
 }
 
@@ -38,6 +41,7 @@ static void visit_sessions(struct proxy *proxy, void (*visit)(struct session *))
 void proxy_free(struct proxy *proxy)
 {
     visit_sessions(proxy, session_free);
+    gateway_free(proxy->gateway);
     event_free(proxy->trim);
     buffer_free(&proxy->scratch);
     free(proxy);

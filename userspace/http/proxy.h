@@ -3,6 +3,7 @@
 
 #include <event2/event.h>
 
+#include "config/upstream_proxy.h"
 #include "dns/bindings.h"
 #include "http/audit.h"
 #include "http/tls.h"
@@ -27,6 +28,7 @@ struct proxy_options {
     struct audit *audit;
     struct tls *tls;
     struct patience patience;
+    const struct upstream_proxy *upstream_proxy; /* may be NULL */
 };
 
 struct proxy *proxy_new(const struct proxy_options *options);

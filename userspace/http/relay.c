@@ -1,5 +1,7 @@
 /* Passes bytes both ways unread, and each side's end as it happened. */
+#include "base/text.h"
 #include "http/judge.h"
+#include "http/opening.h"
 
 static void pass(struct stream *from, struct stream *to)
 {
@@ -39,7 +41,71 @@ static bool host_is_still_direct(struct session *session, struct refusal *refusa
 
 static bool address_is_still_direct(struct session *session, struct refusal *refusal)
 {
-    return judge_opaque(session, refusal).verdict == VERDICT_ALLOW;
+    bool has_name = !streq(session->host.text, address_format(&session->caller.address).text);
+
+    return has_name ? host_is_still_direct(session, refusal)
+                    : judge_opaque(session, refusal).verdict == VERDICT_ALLOW;
+}
+
+static void send_screened(struct session *session, size_t size)
+{
+    struct bytes held = buffer_bytes(&session->client->in), part = bytes_take_at_most(&held, size);
+
+    bytes_skip(&part, session->screened);
+    stream_write(session->server, part);
+    session->screened = size;
+}
+
+static void consume_screened(struct session *session)
+{
+    buffer_consume(&session->client->in, session->screened);
+    session->screened = 0;
+}
+
+static bool opening_may_pass(struct session *session, enum opening opening, const struct name *name,
+                             struct refusal *refusal)
+{
+    if (opening == OPENING_TLS)
+        return judge_late_name(session, name, refusal);
+    if (opening == OPENING_TLS_MALFORMED || opening == OPENING_INCOMPLETE)
+        return refuse(refusal, 400, "malformed_request",
+                      "the TLS hello is malformed or incomplete");
+    return true;
+}
+
+/* The server may speak, but a hello is held back until its name has been judged. */
+static void screen(struct session *session)
+{
+    static const struct phase screened = {advance, address_is_still_direct};
+    struct stream *client = session->client, *server = session->server;
+    struct refusal refusal;
+    struct name name;
+    enum opening opening;
+
+    pass(server, client);
+    if (is_spent(server, client)) {
+        session_close(session, STREAM_FAILED);
+        return;
+    }
+    while ((opening = opening_find_hello(buffer_bytes(&client->in), &name)) == OPENING_PREAMBLE) {
+        if (stream_is_congested(server))
+            return;
+        send_screened(session, OPENING_PREAMBLE_BYTES);
+        consume_screened(session);
+    }
+    if (opening == OPENING_TOO_SHORT)
+        send_screened(session, buffer_size(&client->in));
+    if ((opening == OPENING_TOO_SHORT || opening == OPENING_INCOMPLETE) &&
+        client->end == STREAM_OPEN && buffer_size(&client->in) < STREAM_WINDOW)
+        return;
+
+    if (opening_may_pass(session, opening, &name, &refusal)) {
+        consume_screened(session);
+        session->phase = &screened;
+    } else {
+        session_report_refusal(session, &refusal);
+        session_close(session, STREAM_FAILED);
+    }
 }
 
 void relay_begin_named(struct session *session)
@@ -51,7 +117,7 @@ void relay_begin_named(struct session *session)
 
 void relay_begin_opaque(struct session *session)
 {
-    static const struct phase phase = {advance, address_is_still_direct};
+    static const struct phase phase = {screen, address_is_still_direct};
 
     session->phase = &phase;
 }

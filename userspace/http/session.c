@@ -1,11 +1,14 @@
 #include "http/session.h"
 
 #include "base/text.h"
+#include "http/route.h"
+#include "http/tunnel.h"
 
 static bool sync_streams(struct session *session)
 {
-    bool changed = session->server && stream_sync(session->server);
+    bool changed = session->tunnel && tunnel_advance(session->tunnel);
 
+    changed |= session->server && stream_sync(session->server);
     return stream_sync(session->client) || changed;
 }
 
@@ -40,13 +43,23 @@ static void list_binaries(struct session *session)
             *APPEND(session->binaries, session->binary_count) = path.data;
 }
 
+static struct osh_address real_address(const struct osh_caller *caller)
+{
+    struct osh_address host_loopback = address_from_ipv4(OSH_HOST_LOOPBACK);
+
+    return address_equal(&caller->address, &host_loopback) ? address_from_ipv4(INADDR_LOOPBACK)
+                                                           : caller->address;
+}
+
 void session_start(struct proxy *proxy, int fd, const struct osh_caller *caller)
 {
     struct session *session = xcalloc(1, sizeof(*session));
+    struct osh_address address = real_address(caller);
 
     session->proxy = proxy;
     session->caller = *caller;
     session->host = name_of_address(&caller->address);
+    session->is_to_this_host = route_stays_on_host(&address);
     session->client = stream_new(proxy->options.base, fd, run, session);
     list_binaries(session);
     LIST_INSERT_HEAD(&proxy->sessions, session, link);
@@ -92,15 +105,26 @@ void session_clear_request(struct session *session)
     session->request.target = (struct request_target){0};
 }
 
+struct stream *session_dial_address(struct session *session)
+{
+    struct osh_address address = real_address(&session->caller);
+
+    return stream_dial(session->proxy->options.base, &address, session->caller.port, run, session);
+}
+
 void session_dial(struct session *session)
 {
     const struct proxy_options *options = &session->proxy->options;
-    struct osh_address address = session->caller.address;
-    struct osh_address host_loopback = address_from_ipv4(OSH_HOST_LOOPBACK);
+    const struct upstream_proxy *upstream = options->upstream_proxy;
+    struct address_range address = {session->caller.address, 128};
 
-    if (address_equal(&address, &host_loopback))
-        address = address_from_ipv4(INADDR_LOOPBACK);
-    session->server = stream_dial(options->base, &address, session->caller.port, run, session);
+    if (upstream_proxy_concerns(upstream, session->host.text, &address, session->caller.port)) {
+        session->server = stream_await_carrier(options->base, run, session);
+        session->tunnel =
+            tunnel_new(session, upstream_proxy_carries(upstream, session->host.text, &address));
+    } else {
+        session->server = session_dial_address(session);
+    }
     stream_set_deadline(session->server, options->patience.dial);
     if (session->client->tls)
         stream_start_tls(session->server, tls_connect_to(options->tls, &session->host));
@@ -115,6 +139,7 @@ void session_hang_up(struct session *session, enum stream_end how)
         stream_sync(session->server);
     }
     stream_free(TAKE(session->server));
+    tunnel_free(TAKE(session->tunnel));
 }
 
 /*

@@ -10,6 +10,7 @@
 struct proxy {
     struct proxy_options options;
     const struct policy *policy;
+    struct gateway *gateway; /* if there is an upstream proxy */
     LIST_HEAD(, session) sessions;
     struct buffer scratch; /* for text that is used at once */
     struct event *trim;    /* gives memory back, a while after a session has ended */
@@ -36,13 +37,16 @@ struct session {
     struct proxy *proxy;
     const struct phase *phase; /* NULL once it is over */
     struct stream *client, *server;
+    struct tunnel *tunnel; /* how the server is reached, if the upstream proxy has a say */
 
     struct osh_caller caller;
     const char **binaries; /* into the caller's lineage, the executable first */
     size_t binary_count;
 
-    struct name host;      /* whom the client asks for; at first, the address that it dialled */
-    bool host_is_bound;    /* the address was once known to be this host's */
+    struct name host;     /* whom the client asks for; at first, the address that it dialled */
+    bool host_is_bound;   /* the address was once known to be this host's */
+    bool is_to_this_host; /* the address is one of the host's own */
+    size_t screened; /* of the client's input: sent on, yet kept to be read with what follows */
     bool refusal_reported; /* so that it is not logged again with the request that hears of it */
     struct request request;
     struct exchange *exchange; /* HTTP/1's own state */
@@ -58,8 +62,10 @@ void session_free(struct session *session);
 void session_set_host(struct session *session, const struct name *host);
 void session_clear_request(struct session *session);
 
-/* Connects to the address that the client dialled, under TLS if the client's was terminated. */
+/* Connects to the server, under TLS if the client's was terminated. */
 void session_dial(struct session *session);
+/* A bare connection, straight to the address that the client dialled. */
+struct stream *session_dial_address(struct session *session);
 /* Lets go of the server, if there is one. Unless HOW is a failure it gets an orderly close. */
 void session_hang_up(struct session *session, enum stream_end how);
 /* Delivers what is queued for the client, and ends the session in this way. */
@@ -76,6 +82,7 @@ void http1_begin(struct session *session);
 void exchange_free(struct exchange *exchange);
 /* Bytes pass unread for as long as the policy allows that host, or that address, undecrypted. */
 void relay_begin_named(struct session *session);
+/* If a TLS hello does come, its server name is judged before the server gets it. */
 void relay_begin_opaque(struct session *session);
 /* The same, for as long as it allows the request that upgraded the connection. */
 void relay_begin_upgraded(struct session *session);

@@ -33,7 +33,7 @@ static void reset_on_close(int fd, bool reset)
                sizeof(struct linger));
 }
 
-struct stream *stream_new(struct event_base *base, int fd, void (*wake)(void *), void *owner)
+static struct stream *allocate(struct event_base *base, int fd, void (*wake)(void *), void *owner)
 {
     struct stream *stream = xcalloc(1, sizeof(*stream));
 
@@ -43,10 +43,15 @@ struct stream *stream_new(struct event_base *base, int fd, void (*wake)(void *),
     stream->read_event = must(event_new(base, fd, EV_READ | EV_PERSIST, on_event, stream));
     stream->write_event = must(event_new(base, fd, EV_WRITE | EV_PERSIST, on_event, stream));
     stream->timer = must(evtimer_new(base, on_event, stream));
+    return stream;
+}
+
+struct stream *stream_new(struct event_base *base, int fd, void (*wake)(void *), void *owner)
+{
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     /* Set from the start, so that not even a crash of the proxy looks like a clean end. */
     reset_on_close(fd, true);
-    return stream;
+    return allocate(base, fd, wake, owner);
 }
 
 struct stream *stream_dial(struct event_base *base, const struct osh_address *address,
@@ -66,7 +71,21 @@ struct stream *stream_dial(struct event_base *base, const struct osh_address *ad
     return stream;
 }
 
-void stream_free(struct stream *stream)
+struct stream *stream_await_carrier(struct event_base *base, void (*wake)(void *), void *owner)
+{
+    struct stream *stream = allocate(base, -1, wake, owner);
+
+    stream->connecting = stream->blocked = true;
+    return stream;
+}
+
+void stream_take_carrier(struct stream *stream, struct stream *carrier)
+{
+    stream_clear_deadline(carrier);
+    stream->carrier = carrier;
+}
+
+static void free_one(struct stream *stream)
 {
     event_free(stream->read_event);
     event_free(stream->write_event);
@@ -78,6 +97,13 @@ void stream_free(struct stream *stream)
     buffer_free(&stream->wire);
     buffer_free(&stream->unread);
     free(stream);
+}
+
+void stream_free(struct stream *stream)
+{
+    if (stream->carrier)
+        free_one(stream->carrier);
+    free_one(stream);
 }
 
 static void note_failure(struct stream *stream, const char *why)
@@ -98,17 +124,34 @@ void stream_fail(struct stream *stream, const char *why)
     note_failure(stream, why);
     stream->end = STREAM_FAILED;
     /* WIRE may hold a TLS alert that explains the failure: it gets one chance to leave. */
-    if (stream->handshaking && buffer_size(&stream->wire) > 0) {
+    if (stream->handshaking && stream->fd >= 0 && buffer_size(&stream->wire) > 0) {
         struct bytes alert = buffer_bytes(&stream->wire);
         (void)send(stream->fd, alert.data, alert.size, MSG_NOSIGNAL);
     }
     abandon_output(stream);
 }
 
+static size_t read_carrier(struct stream *stream, void *data, size_t size)
+{
+    struct stream *carrier = stream->carrier;
+    struct bytes in = buffer_bytes(&carrier->in), part = bytes_take_at_most(&in, size);
+
+    memcpy(data, part.data, part.size);
+    buffer_consume(&carrier->in, part.size);
+    stream->readable = in.size > 0;
+    /* Many proxies send no close_notify. As on a socket, only what is inside can vouch for an end.
+     */
+    if (part.size == 0 && carrier->end != STREAM_OPEN)
+        stream->socket_end = carrier->end == STREAM_FAILED ? STREAM_FAILED : STREAM_CLOSED;
+    return part.size;
+}
+
 size_t stream_read_socket(struct stream *stream, void *data, size_t size)
 {
     if (!stream->readable || stream->socket_end != STREAM_OPEN)
         return 0;
+    if (stream->carrier)
+        return read_carrier(stream, data, size);
     /* Events are level-triggered, so what is left waits its turn behind other connections. */
     stream->readable = false;
     ssize_t got = recv(stream->fd, data, size, 0);
@@ -174,6 +217,11 @@ static bool send_wire(struct stream *stream)
 
     if (wire.size == 0 || stream->blocked)
         return false;
+    if (stream->carrier) {
+        stream_write(stream->carrier, wire);
+        buffer_reset(&stream->wire);
+        return true;
+    }
     ssize_t sent = send(stream->fd, wire.data, wire.size, MSG_NOSIGNAL);
     if (sent >= 0) {
         buffer_consume(&stream->wire, sent);
@@ -191,6 +239,20 @@ static bool send_wire(struct stream *stream)
     return sent > 0;
 }
 
+static void end_output(struct stream *stream)
+{
+    if (stream->carrier) {
+        stream_finish(stream->carrier,
+                      stream->finish == STREAM_FAILED ? STREAM_FAILED : STREAM_CLOSED);
+        return;
+    }
+    if (stream->finish != STREAM_FAILED) {
+        reset_on_close(stream->fd, false);
+        shutdown(stream->fd, SHUT_WR);
+    }
+    stream->output_over = true;
+}
+
 static bool transmit(struct stream *stream)
 {
     bool finishing = stream->finish != STREAM_OPEN && stream_is_established(stream);
@@ -199,26 +261,21 @@ static bool transmit(struct stream *stream)
     if (finishing && stream->tls && stream->finish == STREAM_CLOSED && !stream->output_over)
         stream_encrypt_close(stream);
     bool sent = send_wire(stream);
-    if (finishing && !stream->output_over && stream_backlog(stream) == 0) {
-        if (stream->finish != STREAM_FAILED) {
-            reset_on_close(stream->fd, false);
-            shutdown(stream->fd, SHUT_WR);
-        }
-        stream->output_over = true;
-    }
+    if (finishing && !stream->output_over && stream_own_backlog(stream) == 0)
+        end_output(stream);
     return sent;
 }
 
 static void watch(struct event *event, bool *watching, bool wanted)
 {
-    if (wanted == *watching)
+    if (wanted == *watching || event_get_fd(event) < 0)
         return;
     *watching = wanted;
     if ((wanted ? event_add(event, NULL) : event_del(event)) < 0 && wanted)
         must(NULL); /* the kernel is out of memory, and the connection would hang unnoticed */
 }
 
-bool stream_sync(struct stream *stream)
+static bool sync_one(struct stream *stream)
 {
     size_t had = buffer_size(&stream->in);
     enum stream_end end = stream->end;
@@ -235,9 +292,34 @@ bool stream_sync(struct stream *stream)
            stream->output_over != output_over;
 }
 
+/* Learns from the carrier what events would tell of a socket. */
+static void follow_carrier(struct stream *stream)
+{
+    const struct stream *carrier = stream->carrier;
+
+    stream->readable = buffer_size(&carrier->in) > 0 || carrier->end != STREAM_OPEN;
+    stream->connecting = carrier->connecting;
+    stream->blocked = stream_is_congested(carrier);
+    if (carrier->failure)
+        note_failure(stream, carrier->failure);
+    if (carrier->output_over)
+        abandon_output(stream);
+}
+
+bool stream_sync(struct stream *stream)
+{
+    if (!stream->carrier)
+        return sync_one(stream);
+
+    bool changed = sync_one(stream->carrier);
+    follow_carrier(stream);
+    changed |= sync_one(stream);
+    return sync_one(stream->carrier) || changed;
+}
+
 void stream_poll(struct stream *stream)
 {
-    stream->readable = true;
+    (stream->carrier ?: stream)->readable = true;
 }
 
 void stream_set_deadline(struct stream *stream, unsigned milliseconds)

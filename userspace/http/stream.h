@@ -34,9 +34,10 @@ struct stream {
     SSL *tls;
 
     int fd;
-    struct buffer plain;  /* written, and waiting to be encrypted */
-    struct buffer wire;   /* waiting for the socket */
-    struct buffer unread; /* received before TLS began */
+    struct stream *carrier; /* takes the place of the socket, and has one of its own */
+    struct buffer plain;    /* written, and waiting to be encrypted */
+    struct buffer wire;     /* waiting for the socket */
+    struct buffer unread;   /* received before TLS began */
     enum stream_end socket_end, finish;
     bool connecting, handshaking, readable, blocked, was_reset, has_deadline;
     bool watching_read, watching_write;
@@ -51,6 +52,14 @@ struct stream *stream_new(struct event_base *base, int fd, void (*wake)(void *),
 /* A failure to connect shows as a stream that has failed. Writing may begin at once. */
 struct stream *stream_dial(struct event_base *base, const struct osh_address *address,
                            uint16_t port, void (*wake)(void *), void *owner);
+
+/* A stream that is connecting until it is given a carrier. Writing may begin at once. */
+struct stream *stream_await_carrier(struct event_base *base, void (*wake)(void *), void *owner);
+/* Takes ownership of CARRIER, whose unconsumed input is the start of the stream's. */
+void stream_take_carrier(struct stream *stream, struct stream *carrier);
+
+/* WHY must outlast the stream. */
+void stream_fail(struct stream *stream, const char *why);
 
 /* Resets the connection, unless its output was finished and sent. */
 void stream_free(struct stream *stream);
@@ -78,9 +87,14 @@ static inline bool stream_is_established(const struct stream *stream)
     return !stream->connecting && !stream->handshaking;
 }
 
-static inline size_t stream_backlog(const struct stream *stream)
+static inline size_t stream_own_backlog(const struct stream *stream)
 {
     return buffer_size(&stream->plain) + buffer_size(&stream->wire);
+}
+
+static inline size_t stream_backlog(const struct stream *stream)
+{
+    return stream_own_backlog(stream) + (stream->carrier ? stream_own_backlog(stream->carrier) : 0);
 }
 
 static inline bool stream_is_congested(const struct stream *stream)

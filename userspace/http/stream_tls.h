@@ -5,7 +5,6 @@
 
 /* Returns 0 if there is nothing now; if there never will be, it also sets socket_end. */
 size_t stream_read_socket(struct stream *stream, void *data, size_t size);
-void stream_fail(struct stream *stream, const char *why);
 
 /* Advances the handshake, then fills IN. */
 void stream_decrypt(struct stream *stream);

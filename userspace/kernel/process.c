@@ -33,7 +33,8 @@ static _Noreturn void become(const struct spawn *spawn)
 
     signal(SIGPIPE, SIG_DFL);
     if (dup2(spawn->channel, SPAWN_CHANNEL_FD) >= 0 && fcntl(SPAWN_CHANNEL_FD, F_SETFD, 0) == 0 &&
-        close_range(SPAWN_CHANNEL_FD + 1, ~0U, 0) == 0 && setsid() >= 0)
+        close_range(SPAWN_CHANNEL_FD + 1, ~0U, 0) == 0 && setsid() >= 0 &&
+        (!spawn->directory || chdir(spawn->directory) == 0))
         execve(spawn->program, arguments, (char *[]){NULL});
     complain("cannot run %s: %s", spawn->program, strerror(errno));
     _exit(1);

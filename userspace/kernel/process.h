@@ -16,6 +16,7 @@ struct spawn {
     int channel;          /* becomes SPAWN_CHANNEL_FD */
     int cgroup;
     uint64_t flags;
+    const char *directory; /* to start in, or NULL for ours */
 };
 
 pid_t process_spawn(const struct spawn *spawn, int *pidfd);

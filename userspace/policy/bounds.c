@@ -57,12 +57,6 @@ bool name_is_host_loopback(const char *name)
            streq(name, "host.docker.internal");
 }
 
-static bool is_stand_in(const struct osh_address *address)
-{
-    return address_is_ipv4(address) &&
-           (ntohl(address->words[3]) & OSH_STAND_IN_MASK) == OSH_STAND_IN_NET;
-}
-
 static const char *judge_loopback_name(bool is_exact, const struct osh_address *address)
 {
     struct osh_address loopback = address_from_ipv4(OSH_HOST_LOOPBACK);
@@ -82,7 +76,7 @@ static const char *judge_address(const struct endpoint *endpoint, bool is_exact,
                                        ? address_from_ipv4(ntohl(address->words[3]))
                                        : *address;
 
-    if (is_stand_in(address))
+    if (address_is_stand_in(address))
         return "the address is one that osh makes up, and leads nowhere";
     if (ranges_contain(blocked, ARRAY_SIZE(blocked), &delivered))
         return "loopback, link-local and unspecified addresses are always blocked";
@@ -95,6 +89,16 @@ static const char *judge_address(const struct endpoint *endpoint, bool is_exact,
     return NULL;
 }
 
+static const char *judge_answer(const struct endpoint *endpoint, bool is_exact,
+                                const struct osh_address *address)
+{
+    if (!address_is_unresolved(address))
+        return judge_address(endpoint, is_exact, address);
+    return endpoint->allowed_ip_count > 0
+               ? "the name does not resolve on this host, so allowed_ips cannot be checked"
+               : NULL;
+}
+
 static const char *judge(const struct endpoint *endpoint, bool is_exact, const char *host,
                          const struct osh_address *address, uint16_t port)
 {
@@ -105,7 +109,7 @@ static const char *judge(const struct endpoint *endpoint, bool is_exact, const c
     if (name_is_host_loopback(host))
         return judge_loopback_name(is_exact, address);
     if (!address_parse(host, &literal))
-        return address ? judge_address(endpoint, is_exact, address) : NULL;
+        return address ? judge_answer(endpoint, is_exact, address) : NULL;
     if (address && !address_equal(address, &literal))
         return "the address is not the one that was asked for";
     return judge_address(endpoint, is_exact, &literal);

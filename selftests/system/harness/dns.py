@@ -10,7 +10,8 @@ _HEADER = struct.Struct("!6H")
 _RECORD_TYPES = {4: 1, 6: 28}
 _ANSWER_FLAGS = 0x8580
 _NO_SUCH_NAME = 3
-_POINTER_TO_QUESTION = 0xC00C
+_POINTER_TO_QUESTION = b"\xc0\x0c"
+_CNAME = 5
 
 
 @dataclass
@@ -23,6 +24,7 @@ class NameServer:
     def __init__(self) -> None:
         # A key "*.suffix" answers for every name below the suffix that has no key of its own.
         self.records: dict[str, list[str]] = {}
+        self.aliases: dict[str, str] = {}  # CNAMEs
         self.ttl = 60
         self.queries: list[Query] = []
 
@@ -30,6 +32,9 @@ class NameServer:
         labels = name.split(".")
         keys = [name] + [".".join(["*"] + labels[start:]) for start in range(1, len(labels))]
         return next((self.records[key] for key in keys if key in self.records), None)
+
+    def _record(self, owner: bytes, kind: int, data: bytes) -> bytes:
+        return owner + struct.pack("!HHIH", kind, 1, self.ttl, len(data)) + data
 
     def answer(self, message: bytes) -> Optional[bytes]:
         labels, end = [], _HEADER.size
@@ -43,10 +48,14 @@ class NameServer:
         name = ".".join(labels)
         self.queries.append(Query(name, wanted))
 
+        owner, records = _POINTER_TO_QUESTION, []
+        if name in self.aliases:
+            name = self.aliases[name]
+            owner = b"".join(bytes([len(part)]) + part.encode() for part in [*name.split("."), ""])
+            records.append(self._record(_POINTER_TO_QUESTION, _CNAME, owner))
         addresses = self.lookup(name)
-        records = [
-            struct.pack("!HHHIH", _POINTER_TO_QUESTION, wanted, 1, self.ttl, len(address.packed))
-            + address.packed
+        records += [
+            self._record(owner, wanted, address.packed)
             for address in map(ipaddress.ip_address, addresses or [])
             if _RECORD_TYPES[address.version] == wanted
         ]

@@ -57,7 +57,7 @@ static struct table *compile(const char *text)
     for (size_t i = 0; i < RULES_MAX; i++)
         table->groups[i] = i;
     table->compiled.group_of_rule = table->groups;
-    table->source = (struct destination_source){table->file.policy, &table->compiled};
+    table->source = (struct destination_source){table->file.policy, &table->compiled, NULL};
     table->sink = (struct destination_sink){.address = set_address, .context = table};
     assert_int_equal(destinations_of_policy(&table->source, &table->sink), 0);
     return table;

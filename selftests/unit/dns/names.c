@@ -66,9 +66,9 @@ TEST(name_keeps_its_latest_addresses)
     for (uint32_t i = 0; i < BINDINGS_ADDRESSES_MAX; i++)
         bind_name(bindings, "a.test", i);
     bind_name(bindings, "a.test", 0);
-    bind_name(bindings, "a.test", 1000);
+    bind_name(bindings, "a.test", 5000);
     assert_true(holds(bindings, "a.test", 0) && holds(bindings, "a.test", 2) &&
-                holds(bindings, "a.test", 1000));
+                holds(bindings, "a.test", 5000));
     assert_false(holds(bindings, "a.test", 1));
     assert_false(holds(bindings, "b.test", 0));
 }

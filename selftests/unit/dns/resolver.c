@@ -199,8 +199,8 @@ static int set_up(void **state)
     rig.real[0] = address_of("192.0.2.1");
     rig.real[1] = address_of("2001:db8::1");
     rig.upstream_answer = (struct answer){ns_r_noerror, 3600, rig.real, ARRAY_SIZE(rig.real)};
-    rig.resolver = resolver_new(
-        &(struct resolver_options){rig.base, rig.bindings, rig.nameserver_address, announce, NULL});
+    rig.resolver = resolver_new(&(struct resolver_options){
+        rig.base, rig.bindings, rig.nameserver_address, announce, NULL, NULL});
     rig.server = dns_server_new(rig.base, rig.resolver);
     rig.client = bind_udp(&address);
     dns_server_add_udp(rig.server, bind_udp(&address));
@@ -262,7 +262,7 @@ TEST(unlisted_name_goes_upstream_only_once_a_policy_lists_it)
     answer_with(STAND_IN);
     expect(ns_r_noerror, STAND_IN);
     ask("other.test", ns_t_aaaa);
-    expect(ns_r_noerror, "");
+    expect(ns_r_noerror, "::ffff:" STAND_IN);
     assert_int_equal(rig.upstream_questions, 0);
 
     load("other.test");

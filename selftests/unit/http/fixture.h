@@ -261,8 +261,12 @@ static inline int set_up(void **state)
     bindings_add(rig.bindings, NEIGHBOUR, &rig.caller.address);
 
     struct event_base *base = must(event_base_new());
-    rig.options = (struct proxy_options){base, rig.bindings, audit_new(base, rig.channel[0]),
-                                         tls_new(xstrdup(""), xstrdup("")), PATIENCE_DEFAULT};
+    rig.options = (struct proxy_options){base,
+                                         rig.bindings,
+                                         audit_new(base, rig.channel[0]),
+                                         tls_new(xstrdup(""), xstrdup("")),
+                                         PATIENCE_DEFAULT,
+                                         NULL};
     rig.proxy = proxy_new(&rig.options);
     load(READ_ONLY);
     return 0;

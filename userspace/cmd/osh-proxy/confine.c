@@ -18,35 +18,21 @@
 /* Two to a connection, so this also bounds the proxy's memory. */
 #define DESCRIPTORS_MAX 8192
 
-/* Any directory will do that exists on every host and holds none of the files below. */
+/* Any directory will do that exists on every host. */
 #define STAGING "/proc"
 
-static const struct kept_file {
-    const char *path;
-    bool is_device;
-} kept_files[] = {
-    {"/etc/hosts", false},
-    {"/etc/resolv.conf", false},
-    /* Without it c-ares 1.18 falls back, in silence, to query ids that anyone can predict. */
-    {"/dev/urandom", true},
-};
-
-static int keep_file(const struct kept_file *file, struct error *error)
+/* A read-only mount of PATH that is attached nowhere yet, or -1. */
+static int take_tree(const char *path, bool is_device)
 {
-    AUTO_CLOSE int tree = open_tree(AT_FDCWD, file->path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-    AUTO_FREE char *place = xformat(".%s", file->path);
+    AUTO_CLOSE int tree = open_tree(AT_FDCWD, path, OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
     struct mount_attr limits = {
         .attr_set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC |
-                    (file->is_device ? 0 : MOUNT_ATTR_NODEV),
+                    (is_device ? 0 : MOUNT_ATTR_NODEV),
     };
 
-    if (tree < 0 && errno == ENOENT && !file->is_device)
-        return 0;
-    if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &limits, sizeof(limits)) < 0 ||
-        mknod(place, S_IFREG, 0) < 0 ||
-        move_mount(tree, "", AT_FDCWD, place, MOVE_MOUNT_F_EMPTY_PATH) < 0)
-        return error_system(error, errno, "cannot keep %s", file->path);
-    return 0;
+    if (tree < 0 || mount_setattr(tree, "", AT_EMPTY_PATH, &limits, sizeof(limits)) < 0)
+        return -1;
+    return TAKE_FD(tree);
 }
 
 static int enter_empty_root(struct error *error)
@@ -54,15 +40,18 @@ static int enter_empty_root(struct error *error)
     const unsigned long inert = MS_NOSUID | MS_NODEV | MS_NOEXEC;
 
     umask(0);
-    if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
-        mount("osh-proxy", STAGING, "tmpfs", inert, "mode=0555") < 0 || chdir(STAGING) < 0 ||
-        mkdir("etc", 0555) < 0 || mkdir("dev", 0555) < 0)
+    if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0)
+        return error_system(error, errno, "cannot make a mount namespace");
+    /* oshd keeps hosts and resolv.conf current in the directory that it starts us in. */
+    AUTO_CLOSE int etc = take_tree(".", false);
+    /* Without it c-ares 1.18 falls back, in silence, to query ids that anyone can predict. */
+    AUTO_CLOSE int random = take_tree("/dev/urandom", true);
+    if (etc < 0 || random < 0 || mount("osh-proxy", STAGING, "tmpfs", inert, "mode=0555") < 0 ||
+        chdir(STAGING) < 0 || mkdir("etc", 0555) < 0 || mkdir("dev", 0555) < 0 ||
+        mknod("dev/urandom", S_IFREG, 0) < 0 ||
+        move_mount(etc, "", AT_FDCWD, "etc", MOVE_MOUNT_F_EMPTY_PATH) < 0 ||
+        move_mount(random, "", AT_FDCWD, "dev/urandom", MOVE_MOUNT_F_EMPTY_PATH) < 0)
         return error_system(error, errno, "cannot make an empty root");
-    for (size_t i = 0; i < ARRAY_SIZE(kept_files); i++) {
-        int result = keep_file(&kept_files[i], error);
-        if (result < 0)
-            return result;
-    }
     /* With the same directory twice, the old root ends up on top of the new one. */
     if (syscall(SYS_pivot_root, ".", ".") < 0 || umount2(".", MNT_DETACH) < 0 || chdir("/") < 0 ||
         mount(NULL, "/", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | inert, NULL) < 0)

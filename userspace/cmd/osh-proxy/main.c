@@ -7,6 +7,7 @@
 #include "cmd/osh-proxy/channel.h"
 #include "cmd/osh-proxy/confine.h"
 #include "cmd/osh-proxy/listeners.h"
+#include "config/config.h"
 
 #define DOCUMENT_BYTES_MAX (64UL << 20)
 
@@ -14,6 +15,7 @@
 enum {
     START_AUTHORITY,
     START_BUNDLE,
+    START_CONFIG,
     START_LISTENERS
 };
 
@@ -21,6 +23,7 @@ enum {
 struct state {
     struct services services;
     struct channel *channel;
+    struct config config;
     struct audit *audit;
     struct bindings *bindings;
     struct resolver *resolver;
@@ -44,18 +47,34 @@ static int read_document(int fd, const char *what, char **text, struct error *er
     return result < 0 ? error_system(error, result, "cannot read %s", what) : 0;
 }
 
+static bool announce(void *context, const struct osh_proxy_name *record)
+{
+    return channel_send(((struct state *)context)->channel, record, sizeof(*record));
+}
+
 static int start(struct state *state, struct fd_list *fds, struct error *error)
 {
-    AUTO_FREE char *authority = NULL, *bundle = NULL;
+    AUTO_FREE char *authority = NULL, *bundle = NULL, *config = NULL;
     struct event_base *base = state->services.base;
 
     if (state->services.proxy || fds->count <= START_LISTENERS)
         return error_set(error, EPROTO, "oshd sent a bad START");
     if (read_document(fds->fds[START_AUTHORITY], "the sandbox's CA", &authority, error) < 0 ||
-        read_document(fds->fds[START_BUNDLE], "the CA bundle", &bundle, error) < 0)
+        read_document(fds->fds[START_BUNDLE], "the CA bundle", &bundle, error) < 0 ||
+        read_document(fds->fds[START_CONFIG], "config.json", &config, error) < 0 ||
+        config_parse(bytes_of(config ?: ""), &state->config, error) < 0)
         return -EIO;
     while (fds->count > START_LISTENERS)
         state->idle_listeners.fds[state->idle_listeners.count++] = fds->fds[--fds->count];
+    state->bindings = bindings_new();
+    state->resolver = resolver_new(&(struct resolver_options){
+        .base = base,
+        .bindings = state->bindings,
+        .announce = announce,
+        .context = state,
+        .upstream_proxy = state->config.upstream_proxy,
+    });
+    state->services.dns = dns_server_new(base, state->resolver);
     state->audit = audit_new(base, OSH_PROXY_CHANNEL_FD);
     state->services.proxy = proxy_new(&(struct proxy_options){
         .base = base,
@@ -63,6 +82,7 @@ static int start(struct state *state, struct fd_list *fds, struct error *error)
         .audit = state->audit,
         .tls = tls_new(TAKE(authority), TAKE(bundle)),
         .patience = PATIENCE_DEFAULT,
+        .upstream_proxy = state->config.upstream_proxy,
     });
     return 0;
 }
@@ -123,17 +143,12 @@ static void on_record(void *context, const struct osh_proxy_name *record, struct
         result = start(state, fds, &error);
     else if (record->header.type == OSH_PROXY_POLICY)
         result = enforce(state, record->header.id, fds, &error);
-    else if (record->header.type == OSH_PROXY_ANSWER)
+    else if (record->header.type == OSH_PROXY_ANSWER && state->resolver)
         resolver_take_answer(state->resolver, record);
     else
         result = error_set(&error, EPROTO, "oshd sent a record of type %u", record->header.type);
     if (result < 0)
         die(&error);
-}
-
-static bool announce(void *context, const struct osh_proxy_name *record)
-{
-    return channel_send(((struct state *)context)->channel, record, sizeof(*record));
 }
 
 static struct event_base *event_loop_new(void)
@@ -165,13 +180,8 @@ int main(int argc, char **argv)
 
     struct event_base *base = state.services.base = event_loop_new();
     state.channel = base ? channel_new(base, OSH_PROXY_CHANNEL_FD, on_record, &state) : NULL;
-    if (state.channel) {
-        state.bindings = bindings_new();
-        state.resolver = resolver_new(&(struct resolver_options){
-            .base = base, .bindings = state.bindings, .announce = announce, .context = &state});
-        state.services.dns = dns_server_new(base, state.resolver);
+    if (state.channel)
         event_base_dispatch(base);
-    }
     error_system(&error, errno, "cannot wait for events");
     die(&error);
 }

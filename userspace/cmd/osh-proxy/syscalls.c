@@ -1,6 +1,7 @@
 /* The system calls that the proxy may make. Any other fails with ENOSYS. */
 #include <asm/ioctls.h>
 #include <fcntl.h>
+#include <linux/netlink.h>
 #include <netinet/in.h>
 #include <seccomp.h>
 #include <signal.h>
@@ -15,7 +16,7 @@ DEFINE_CLEANUP(scmp_filter_ctx, seccomp_release)
 static const int unconditional[] = {
     SCMP_SYS(recvfrom), SCMP_SYS(sendto), SCMP_SYS(epoll_wait), SCMP_SYS(epoll_pwait),
     SCMP_SYS(epoll_pwait2), SCMP_SYS(epoll_ctl), SCMP_SYS(epoll_create1), SCMP_SYS(pipe2),
-    /* With only inet sockets to be had, connect cannot reach a Unix one. */
+    /* With no Unix socket to be had, connect cannot reach one. */
     SCMP_SYS(accept4), SCMP_SYS(connect), SCMP_SYS(shutdown), SCMP_SYS(recvmsg),
     SCMP_SYS(getsockopt), SCMP_SYS(setsockopt), SCMP_SYS(getsockname),
     SCMP_SYS(read), SCMP_SYS(readv), SCMP_SYS(write), SCMP_SYS(writev), SCMP_SYS(lseek),
@@ -50,6 +51,8 @@ int confine_system_calls(struct error *error)
         INET_SOCKET(AF_INET, SOCK_DGRAM),
         INET_SOCKET(AF_INET6, SOCK_STREAM),
         INET_SOCKET(AF_INET6, SOCK_DGRAM),
+        /* To ask for a route. Without capabilities it can change none. */
+        {SCMP_SYS(socket), 2, {IS(0, AF_NETLINK), IS(2, NETLINK_ROUTE)}},
         {SCMP_SYS(openat), 1, {MASKED(2, ~O_CLOEXEC, O_RDONLY)}},
         {SCMP_SYS(mmap), 1, {MASKED(2, PROT_EXEC, 0)}},
         {SCMP_SYS(madvise), 1, {IS(2, MADV_DONTNEED)}},

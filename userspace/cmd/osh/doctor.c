@@ -19,6 +19,18 @@ static const char *availability(const json_t *status, const char *key)
                                                       : "not available (no controller)";
 }
 
+static void print_settings(const json_t *status)
+{
+    const json_t *proxy = json_object_get(status, "upstream_proxy");
+
+    if (json_text(status, "ca_file"))
+        printf("private CA    %s, in that bundle beside the host's\n",
+               json_text(status, "ca_file"));
+    if (json_is_object(proxy))
+        printf("proxy         connections go through %s, %s a password\n", json_text(proxy, "url"),
+               json_is_true(json_object_get(proxy, "has_password")) ? "with" : "without");
+}
+
 static void print_report(const json_t *status)
 {
     const char *lsm_problem = json_text(status, "bpf_lsm_problem");
@@ -36,6 +48,7 @@ static void print_report(const json_t *status)
     printf("limits        memory %s, cpu %s\n", availability(status, "memory_limit"),
            availability(status, "cpu_limit"));
     printf("CA bundle     %s\n", json_text(status, "ca_bundle"));
+    print_settings(status);
     printf("state         %s (oshd is process %lld)\n", json_text(status, "state_directory"),
            json_number(status, "pid"));
     if (lsm_problem)

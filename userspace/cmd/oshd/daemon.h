@@ -5,13 +5,17 @@
 #include <sys/queue.h>
 
 #include "cmd/oshd/authority.h"
+#include "cmd/oshd/mirrors.h"
+#include "cmd/oshd/settings.h"
 #include "kernel/kernel.h"
 #include "store/store.h"
 
 struct daemon {
     char *directory;
     char *init_program, *proxy_program;
-    const char *trust_file;
+    struct settings settings;
+    struct mirrors mirrors;
+    const char *trust_file; /* the host's CA bundle, with the certificates of ca_file */
     struct event_base *loop;
     struct kernel kernel;
     struct store *store;

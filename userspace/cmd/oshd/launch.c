@@ -159,7 +159,8 @@ static int start_init(const struct daemon *daemon, int cgroup, uint64_t flags, p
         return -errno;
     AUTO_CLOSE int ours = pair[0];
     AUTO_CLOSE int theirs = pair[1];
-    *pid = process_spawn(&(struct spawn){daemon->init_program, NULL, theirs, cgroup, flags}, pidfd);
+    *pid = process_spawn(&(struct spawn){daemon->init_program, NULL, theirs, cgroup, flags, NULL},
+                         pidfd);
     return *pid < 0 ? *pid : TAKE_FD(ours);
 }
 

@@ -42,6 +42,7 @@ static void on_tick(evutil_socket_t none, short what, void *context)
     (void)none;
     (void)what;
     audit_drain(daemon);
+    mirrors_keep_up(&daemon->mirrors);
     daemon->idle_ticks++;
     TAILQ_FOREACH (sandbox, &daemon->sandboxes, link) {
         if (sandbox->runtime.slot) {
@@ -106,6 +107,20 @@ static const char *find_trust_file(void)
     return system_bundles[0];
 }
 
+static int take_host_settings(struct daemon *daemon, struct error *error)
+{
+    int r = settings_load(daemon->directory, &daemon->settings, error);
+
+    if (r < 0)
+        return r;
+    mirrors_init(&daemon->mirrors, daemon->directory);
+    daemon->trust_file = find_trust_file();
+    if (daemon->settings.certificates)
+        daemon->trust_file = mirrors_add(&daemon->mirrors, daemon->trust_file, "ca-bundle.pem",
+                                         daemon->settings.certificates);
+    return mirrors_refresh(&daemon->mirrors, error);
+}
+
 static int start(struct daemon *daemon, int directory, struct error *error)
 {
     AUTO_FREE char *database = xformat("%s/osh.db", daemon->directory);
@@ -114,7 +129,6 @@ static int start(struct daemon *daemon, int directory, struct error *error)
 
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
-    daemon->trust_file = find_trust_file();
     daemon->init_program = instance_program("osh-init");
     daemon->proxy_program = instance_program("osh-proxy");
     daemon->loop = must(event_base_new());
@@ -123,7 +137,7 @@ static int start(struct daemon *daemon, int directory, struct error *error)
     if (chdir("/") < 0)
         return error_system(error, errno, "cannot enter /");
 
-    int r = store_open(database, &daemon->store, error)
+    int r = take_host_settings(daemon, error) ?: store_open(database, &daemon->store, error)
                 ?: kernel_prepare(&daemon->kernel, daemon->directory, error)
                 ?: adopt_sandboxes(daemon, error) ?: audit_start(daemon, error)
                 ?: server_start(daemon, directory, error);

@@ -253,17 +253,17 @@ static int status(struct call *call, struct error *error)
 
     (void)error;
     uname(&host);
-    call_reply(call, json_pack("{s:b, s:b, s:s, s:s, s:s, s:s?, s:i, s:b, s:s, s:o, s:o, s:o, s:i}",
-                               "memory_limit", daemon->has_memory_controller, "cpu_limit",
-                               daemon->has_cpu_controller, "version", OSH_VERSION, "kernel",
-                               host.release, "backend", backend_name(daemon->backend),
-                               "bpf_lsm_problem", has_lsm ? NULL : daemon->lsm_problem.message,
-                               "landlock_abi", abi < 0 ? 0 : abi, "unix_sockets",
-                               has_lsm || abi >= LANDLOCK_ABI_UNIX_SOCKETS, "process_limit",
-                               daemon->has_pids_controller ? "cgroup" : "rlimit", "cgroup",
-                               json_printable(daemon->kernel.cgroup_path), "state_directory",
-                               json_printable(daemon->directory), "ca_bundle",
-                               json_printable(daemon->trust_file), "pid", getpid()));
+    json_t *report = json_pack(
+        "{s:b, s:b, s:s, s:s, s:s, s:s?, s:i, s:b, s:s, s:o, s:o, s:o, s:i}", "memory_limit",
+        daemon->has_memory_controller, "cpu_limit", daemon->has_cpu_controller, "version",
+        OSH_VERSION, "kernel", host.release, "backend", backend_name(daemon->backend),
+        "bpf_lsm_problem", has_lsm ? NULL : daemon->lsm_problem.message, "landlock_abi",
+        abi < 0 ? 0 : abi, "unix_sockets", has_lsm || abi >= LANDLOCK_ABI_UNIX_SOCKETS,
+        "process_limit", daemon->has_pids_controller ? "cgroup" : "rlimit", "cgroup",
+        json_printable(daemon->kernel.cgroup_path), "state_directory",
+        json_printable(daemon->directory), "ca_bundle", json_printable(daemon->trust_file), "pid",
+        getpid());
+    call_reply(call, settings_describe(&daemon->settings, report));
     return 0;
 }
 

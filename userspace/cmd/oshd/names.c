@@ -6,9 +6,7 @@
 #include "kernel/generations.h"
 #include "policy/network.h"
 
-#define BINDINGS_MAX 16384
-#define NAME_BINDINGS_MAX 1024 /* a storage service's name gives new addresses at each look-up */
-#define FIRST_STAND_IN (OSH_STAND_IN_NET + NAMES_MAX)
+#define FIRST_STAND_IN (OSH_STAND_IN_NET + OSH_NAMES_MAX)
 
 static int set_address(void *context, const struct address_range *range, uint16_t port,
                        const struct osh_destination *value)
@@ -121,7 +119,7 @@ static int bind_address(struct names *names, const struct network_target *target
         name->addresses[name->count - 1] = *address;
         return 0;
     }
-    if (name->count == NAME_BINDINGS_MAX)
+    if (name->count == OSH_NAME_BINDINGS_MAX)
         unbind_oldest(names, target, name);
     add_binding(names, name, address);
     names->has_unsaved_bindings = true;
@@ -148,18 +146,25 @@ static void forget_oldest(struct names *names, const struct network_target *targ
     free(name.text);
 }
 
+static struct known_name *find_known(const struct names *names, const char *text)
+{
+    for (size_t i = names->known_count; i-- > 0;) {
+        if (streq(names->known[i].text, text))
+            return &names->known[i];
+    }
+    return NULL;
+}
+
 /* Addresses outlive their TTL, as clients' caches do; only the quota ends them. */
 static int learn(struct names *names, const struct network_target *target,
                  const struct osh_proxy_name *record)
 {
-    struct known_name name = {0};
+    const struct known_name *known = find_known(names, record->name);
+    struct known_name name =
+        known ? take_known(names, known - names->known) : (struct known_name){0};
     int r = 0;
 
-    for (size_t i = names->known_count; !name.text && i-- > 0;) {
-        if (streq(names->known[i].text, record->name))
-            name = take_known(names, i);
-    }
-    while (names->known_count >= NAMES_MAX || names->binding_count >= BINDINGS_MAX)
+    while (names->known_count >= OSH_NAMES_MAX || names->binding_count >= OSH_BINDINGS_MAX)
         forget_oldest(names, target);
     if (!name.text) {
         name.text = xstrdup(record->name);
@@ -173,7 +178,7 @@ static int learn(struct names *names, const struct network_target *target,
 
 static size_t stand_in_count(const struct names *names)
 {
-    return names->stand_ins_given < NAMES_MAX ? names->stand_ins_given : NAMES_MAX;
+    return names->stand_ins_given < OSH_NAMES_MAX ? names->stand_ins_given : OSH_NAMES_MAX;
 }
 
 static struct osh_address give_stand_in(struct names *names, const char *name,
@@ -184,9 +189,9 @@ static struct osh_address give_stand_in(struct names *names, const char *name,
     while (index < count && !streq(names->stand_ins[index].name, name))
         index++;
     if (index == count) {
-        if (count < NAMES_MAX)
+        if (count < OSH_NAMES_MAX)
             (void)APPEND(names->stand_ins, count);
-        index = names->stand_ins_given++ % NAMES_MAX;
+        index = names->stand_ins_given++ % OSH_NAMES_MAX;
         free(names->stand_ins[index].name);
         names->stand_ins[index].name = xstrdup(name);
     }
@@ -203,6 +208,44 @@ const struct stand_in *names_stand_in(const struct names *names, const struct os
                                                                      : NULL;
 }
 
+/* An address that is this name's alone, so that a connection to it needs no other sign of its name.
+ */
+static struct osh_address give_unresolved(struct names *names, const char *name)
+{
+    _Static_assert(OSH_UNRESOLVED_COUNT > OSH_BINDINGS_MAX + OSH_NAME_ADDRESSES_MAX + 1,
+                   "one is free");
+    const struct known_name *known = find_known(names, name);
+    struct osh_address address;
+    size_t holders;
+
+    for (size_t i = 0; known && i < known->count; i++) {
+        if (address_is_unresolved(&known->addresses[i]))
+            return known->addresses[i];
+    }
+    do {
+        address = address_from_ipv4(OSH_UNRESOLVED_NET + 1 +
+                                    names->unresolved_given++ % (OSH_UNRESOLVED_COUNT - 1));
+    } while (names_of_address(names, &address, &holders));
+    return address;
+}
+
+/* One address out of bounds taints the whole answer. */
+static const struct osh_address *find_out_of_bounds(const struct destination_source *source,
+                                                    const struct osh_proxy_name *record)
+{
+    /* A nameserver could answer with another name's stand-in. */
+    bool may_be_unresolved =
+        record->count == 1 && upstream_proxy_carries(source->upstream_proxy, record->name, NULL);
+
+    for (size_t i = 0; i < record->count; i++) {
+        const struct osh_address *address = &record->addresses[i];
+        if ((address_is_unresolved(address) && !may_be_unresolved) ||
+            !name_admits_address(source->policy, record->name, address))
+            return address;
+    }
+    return NULL;
+}
+
 static bool is_host_name(const char *name)
 {
     struct osh_address literal;
@@ -214,9 +257,6 @@ static bool is_host_name(const char *name)
 void names_answer(struct names *names, const struct network_target *target,
                   struct osh_proxy_name *record)
 {
-    const struct policy *policy = target->source.policy;
-    const struct osh_address *out_of_bounds = NULL;
-
     record->header.type = OSH_PROXY_ANSWER;
     record->name[sizeof(record->name) - 1] = '\0';
     if (!is_host_name(record->name) || record->count > OSH_NAME_ADDRESSES_MAX) {
@@ -227,17 +267,16 @@ void names_answer(struct names *names, const struct network_target *target,
         record->addresses[0] = address_from_ipv4(OSH_HOST_LOOPBACK);
         record->count = 1;
     }
-    /* One address out of bounds taints the whole answer. */
-    for (size_t i = 0; i < record->count && !out_of_bounds; i++) {
-        if (!name_admits_address(policy, record->name, &record->addresses[i]))
-            out_of_bounds = &record->addresses[i];
-    }
+    const struct osh_address *out_of_bounds = find_out_of_bounds(&target->source, record);
     if (record->count == 0 || out_of_bounds) {
         record->addresses[0] = give_stand_in(names, record->name, out_of_bounds);
         record->count = 1;
-    } else if (learn(names, target, record) < 0) {
-        record->count = 0;
+        return;
     }
+    if (address_is_unresolved(&record->addresses[0]))
+        record->addresses[0] = give_unresolved(names, record->name);
+    if (learn(names, target, record) < 0)
+        record->count = 0;
 }
 
 json_t *names_to_json(const struct names *names)
@@ -265,7 +304,8 @@ void names_from_json(struct names *names, json_t *json)
         name->text = xstrdup(text);
         json_array_foreach (addresses, index, item) {
             struct osh_address address;
-            if (index < NAME_BINDINGS_MAX && address_parse(json_string_value(item) ?: "", &address))
+            if (index < OSH_NAME_BINDINGS_MAX &&
+                address_parse(json_string_value(item) ?: "", &address))
                 add_binding(names, name, &address);
         }
     }

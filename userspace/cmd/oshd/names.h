@@ -5,8 +5,6 @@
 #include "kernel/kernel.h"
 #include "osh/proxy.h"
 
-#define NAMES_MAX 4096
-
 struct known_name {
     char *text;
     struct osh_address *addresses; /* oldest first */
@@ -30,8 +28,9 @@ struct names {
     size_t known_count;
     struct binding *bindings; /* sorted by address */
     size_t binding_count;
-    struct stand_in *stand_ins; /* a ring of NAMES_MAX */
+    struct stand_in *stand_ins; /* a ring of OSH_NAMES_MAX */
     uint64_t stand_ins_given;
+    uint32_t unresolved_given;
     bool has_unsaved_bindings;
 };
 

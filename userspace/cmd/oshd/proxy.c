@@ -78,7 +78,8 @@ static bool answer_name(struct sandbox *sandbox, struct osh_proxy_name *record)
 {
     struct runtime *runtime = &sandbox->runtime;
     struct network_target target = {&sandbox->daemon->kernel,
-                                    {sandbox->revision.policy, &runtime->compiled},
+                                    {sandbox->revision.policy, &runtime->compiled,
+                                     sandbox->daemon->settings.config.upstream_proxy},
                                     OSH_GENERATION_ID(runtime->slot->generation)};
 
     names_answer(&runtime->names, &target, record);
@@ -144,12 +145,14 @@ static bool send_start(struct sandbox *sandbox)
     struct osh_proxy_header header = {OSH_PROXY_START, 0};
     AUTO_FREE char *pem = xformat("%s%s", runtime->authority.key, runtime->authority.certificate);
     AUTO_CLOSE int authority = io_memory_file(pem, strlen(pem));
+    const char *settings = sandbox->daemon->settings.text;
+    AUTO_CLOSE int config = io_memory_file(settings, strlen(settings));
     AUTO_CLOSE int trust = open(sandbox->daemon->trust_file, O_RDONLY | O_CLOEXEC);
 
     explicit_bzero(pem, strlen(pem));
     if (trust < 0)
         trust = io_memory_file("", 0); /* then no server passes verification */
-    struct fd_list fds = {{authority, trust}, 2};
+    struct fd_list fds = {{authority, trust, config}, 3};
     for (size_t i = 0; i < runtime->services.count; i++)
         fds.fds[fds.count++] = runtime->services.fds[i];
     return send_record(sandbox, &header, sizeof(header), &fds);
@@ -183,11 +186,13 @@ static bool start_proxy(struct sandbox *sandbox)
         xformat("%tu", IDENTITY_FIRST_PROXY_ID + (sandbox->runtime.slot - daemon->kernel.slots));
     int pair[2];
 
+    mirrors_keep_up(&daemon->mirrors);
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return false;
     AUTO_CLOSE int ours = pair[0];
-    pid_t pid =
-        process_spawn(&(struct spawn){daemon->proxy_program, uid, pair[1], -1, 0}, &proxy->pidfd);
+    pid_t pid = process_spawn(
+        &(struct spawn){daemon->proxy_program, uid, pair[1], -1, 0, daemon->mirrors.directory},
+        &proxy->pidfd);
     close(pair[1]);
     if (pid < 0)
         return false;

@@ -56,7 +56,10 @@ int revision_enforce(struct sandbox *sandbox, const struct revision *revision, s
 {
     CLEANUP(compiled_clear) struct compiled compiled = {0};
     struct runtime *runtime = &sandbox->runtime;
-    struct network_target target = {&sandbox->daemon->kernel, {revision->policy, &compiled}, 0};
+    struct network_target target = {
+        &sandbox->daemon->kernel,
+        {revision->policy, &compiled, sandbox->daemon->settings.config.upstream_proxy},
+        0};
     struct places places = definition_places(&sandbox->definition, runtime->has_network);
     uint64_t generation;
 
