@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from harness import USER_ID, SystemTest, execute, only_on, put, wait_until
+from harness import USER_ID, Instance, SystemTest, execute, only_on, put, wait_until
 from harness.namespaces import bind
 from test_files import file_policy
 
@@ -123,3 +123,41 @@ class Layouts(SystemTest):
         self.assertRegex(self.sandbox().run("sh", "-ec", script).check().stdout, "^d.....s")
         self.assert_fails(self.sandbox().run("sh", "-ec", "touch file; chmod g+s file"),
                           "not permitted")
+
+
+class Devices(SystemTest):
+    def test_gpu_nodes_are_granted_only_on_request(self):
+        # This run's own /dev, with /dev/zero standing in for a GPU.
+        devices = self.world.directory("dev")
+        for name in "pts", "shm":
+            (devices / name).mkdir()
+        for name, minor in ("null", 3), ("urandom", 9):
+            execute("mknod", "-m", "666", devices / name, "c", 1, minor).check()
+        bind(devices, Path("/dev"))
+        self.addCleanup(execute, "umount", "--lazy", "/dev")
+        self.assert_fails(self.sandbox().run("true", flags=["--gpu"]), "no NVIDIA", status=125)
+
+        execute("mknod", "-m", "666", "/dev/nvidia0", "c", 1, 5).check()
+        use = "sh", "-c", "true <> /dev/nvidia0"
+        self.assert_fails(self.sandbox().run(*use), "Permission denied")
+        self.assert_succeeds(self.sandbox().run(*use, flags=["--gpu"]))
+
+
+class FullDisk(SystemTest):
+    def test_new_sandbox_is_refused_and_running_ones_go_on(self):
+        osh = Instance(self.world)
+        execute("mount", "-t", "tmpfs", "-o", "size=2m,mode=700", "state", osh.state).check()
+        self.addCleanup(execute, "umount", "--lazy", osh.state)
+        self.enterContext(osh)
+        first = self.sandbox(osh=osh)
+        shell = first.run_shell()
+        self.addCleanup(shell.close)
+
+        execute("dd", "if=/dev/zero", f"of={osh.state}/filler")
+        for _ in range(2):
+            self.assert_fails(self.sandbox(osh=osh).run("true"), "full", status=125)
+        self.assert_fails(shell.run(f"cat {self.world.outside_file()}"), "Permission denied")
+
+        (osh.state / "filler").unlink()
+        self.assert_succeeds(self.sandbox(osh=osh).run("true"))
+        first.wait_for_event(action="deny", binary="/usr/bin/cat")

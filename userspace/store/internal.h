@@ -17,6 +17,7 @@ struct store {
     size_t pending_count;
     void *pending_index;
     uint64_t dropped;
+    int64_t last_sandbox_id;
 };
 
 /*

@@ -3,25 +3,31 @@
 int store_add_sandbox(struct store *store, const char *name, bool lasting, const json_t *definition,
                       int64_t *id, struct error *error)
 {
+    /* An id that a rollback took out of the table may still be that of a running sandbox. */
     sqlite3_stmt *insert = store_query(
         store,
-        "INSERT INTO sandboxes (name, lasting, created, definition) VALUES (coalesce(?, 'run-' ||"
-        " (SELECT coalesce(max(id), 0) + 1 FROM sandboxes)), ?, ?, ?)",
-        "tiij", name, (int64_t)lasting, store_now(), definition);
+        "INSERT INTO sandboxes (id, name, lasting, created, definition)"
+        " SELECT next, coalesce(?, 'run-' || next), ?, ?, ?"
+        " FROM (SELECT max(coalesce(max(id), 0), ?) + 1 AS next FROM sandboxes)",
+        "tiiji", name, (int64_t)lasting, store_now(), definition, store->last_sandbox_id);
 
     int r = store_write(store, insert, error);
     if (r == 0)
-        *id = sqlite3_last_insert_rowid(store->database);
+        *id = store->last_sandbox_id = sqlite3_last_insert_rowid(store->database);
     return r;
 }
 
 int store_set_runtime(struct store *store, int64_t sandbox, const json_t *runtime,
                       struct error *error)
 {
-    return store_write(
+    int r = store_write(
         store,
         store_query(store, "UPDATE sandboxes SET runtime = ? WHERE id = ?", "ji", runtime, sandbox),
         error);
+
+    if (r == 0 && runtime && sqlite3_changes(store->database) == 0)
+        return error_set(error, EIO, "the database could not take the sandbox's record");
+    return r;
 }
 
 int store_set_removed(struct store *store, int64_t sandbox, struct error *error)

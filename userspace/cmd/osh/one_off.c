@@ -1,5 +1,7 @@
 #include "cmd/osh/one_off.h"
 
+#include <glob.h>
+
 #include "base/path.h"
 #include "base/text.h"
 #include "ipc/varlink.h"
@@ -74,8 +76,27 @@ static int add_listener(struct policy_file *file, const char *value)
     return 0;
 }
 
+/* The paths are those that OpenShell grants for a GPU, writable /proc among them. */
+static int add_gpus(struct policy_file *file, struct error *error)
+{
+    static const char *const readable[] = {"/run/nvidia-persistenced", "/usr/lib/wsl"};
+    CLEANUP(globfree) glob_t devices = {0};
+    int r = 0;
+
+    if (glob("/dev/{nvidiactl,nvidia-uvm,nvidia-uvm-tools,nvidia-modeset,nvidia[0-9]*,dxg}",
+             GLOB_BRACE, NULL, &devices) != 0)
+        return error_set(error, ENODEV, "this host has no NVIDIA or WSL GPU device");
+    for (size_t i = 0; r == 0 && i < devices.gl_pathc; i++)
+        r = add_path(file, true, devices.gl_pathv[i], error) ?: policy_file_refresh(file, error);
+    for (size_t i = 0; r == 0 && i < ARRAY_SIZE(readable); i++)
+        r = access(readable[i], F_OK) == 0 ? add_path(file, false, readable[i], error) : 0;
+    return r ?: add_path(file, true, "/proc", error);
+}
+
 static int add(struct policy_file *file, enum one_off kind, const char *value, struct error *error)
 {
+    if (kind == ONE_OFF_GPU)
+        return add_gpus(file, error);
     if (kind == ONE_OFF_LISTEN)
         return add_listener(file, value);
     return kind == ONE_OFF_ALLOW ? add_host(file, value, error)
@@ -84,11 +105,11 @@ static int add(struct policy_file *file, enum one_off kind, const char *value, s
 
 int one_off_add(struct policy_file *file, enum one_off kind, const char *value, struct error *error)
 {
-    static const char *const flags[] = {"--read", "--write", "--allow", "--listen"};
+    static const char *const flags[] = {"--read", "--write", "--allow", "--listen", "--gpu"};
     struct error cause;
 
     int r = add(file, kind, value, &cause) ?: policy_file_refresh(file, &cause);
-    return r < 0
-               ? error_set(error, -r, "%s %s: %s", flags[kind - ONE_OFF_READ], value, cause.message)
-               : 0;
+    return r < 0 ? error_set(error, -r, "%s%s%s: %s", flags[kind - ONE_OFF_READ], value ? " " : "",
+                             value ?: "", cause.message)
+                 : 0;
 }

@@ -1,4 +1,5 @@
-/* `osh run`'s --read, --write, --allow and --listen, as additions to the policy's document. */
+/* `osh run`'s --read, --write, --allow, --listen and --gpu, as additions to the policy's document.
+ */
 #pragma once
 
 #include "yaml/policy_file.h"
@@ -8,6 +9,7 @@ enum one_off {
     ONE_OFF_WRITE,
     ONE_OFF_ALLOW,
     ONE_OFF_LISTEN,
+    ONE_OFF_GPU, /* takes no value */
 };
 
 /* Validates the result, and updates the file's policy too. */

@@ -19,6 +19,7 @@ static const struct option_set option_set = {
         {"write", required_argument, NULL, ONE_OFF_WRITE},
         {"allow", required_argument, NULL, ONE_OFF_ALLOW},
         {"listen", required_argument, NULL, ONE_OFF_LISTEN},
+        {"gpu", no_argument, NULL, ONE_OFF_GPU},
         {0},
     },
     "usage: osh run [OPTION]... -- COMMAND...\n"
@@ -35,6 +36,7 @@ static const struct option_set option_set = {
     "  --read PATH          also allow reading PATH\n"
     "  --write PATH         also allow writing PATH\n"
     "  --allow HOST[:PORT]  also let every binary connect there (default port 443)\n"
+    "  --gpu                also allow the NVIDIA or WSL GPU devices\n"
     "  --listen PORT        also let the host's loopback reach this TCP port\n",
     OSH_FAILURE_STATUS,
     true,

@@ -31,7 +31,8 @@ void refresh_before_command(struct sandbox *sandbox)
     const struct runtime *runtime = &sandbox->runtime;
 
     if (sandbox->state != SANDBOX_RUNNING || !sandbox->lasting ||
-        runtime->files_fingerprint == refresh_fingerprint(&runtime->rules))
+        (runtime->control.event &&
+         runtime->files_fingerprint == refresh_fingerprint(&runtime->rules)))
         return;
     if (!sandbox_retire(sandbox) && sandbox->daemon->backend == OSH_BACKEND_BPF_LSM)
         refresh_view(sandbox);
@@ -60,6 +61,7 @@ void refresh_mounts(struct sandbox *sandbox)
                                                     .target = sandbox->name,
                                                     .reason = error.message});
         sandbox_cgroup_write(sandbox, "cgroup.kill", "1");
+        watch_stop(&runtime->control);
     }
     if (!runtime->is_quarantined)
         sandbox_cgroup_write(sandbox, "cgroup.freeze", "0");

@@ -124,9 +124,8 @@ static int store_revision(struct sandbox *sandbox, struct revision *revision, ui
     struct policy_record record = {previous + 1, revision->origin, revision->document,
                                    revision->unbound};
 
-    int r = store_add_policy(store, sandbox->id, &record, error);
-    if (r == 0 && sandbox->lasting)
-        r = store_commit(store, true, error);
+    int r = store_add_policy(store, sandbox->id, &record, error)
+                ?: store_commit(store, sandbox->lasting, error);
     if (r < 0)
         return r;
     revision->number = previous + 1;

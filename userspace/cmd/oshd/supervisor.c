@@ -41,14 +41,17 @@ bool sandbox_retire(struct sandbox *sandbox)
 
     if (sandbox->state == SANDBOX_STOPPED)
         return true;
-    if (sandbox->state != SANDBOX_RUNNING || !sandbox->lasting || sandbox->runtime.is_quarantined ||
-        tell_init(sandbox, OSH_INIT_RETIRE, NULL, &error) < 0)
+    if (sandbox->state != SANDBOX_RUNNING || !sandbox->lasting || sandbox->runtime.is_quarantined)
         return false;
-    while (poll(&control, 1, ANSWER_WAIT_MS) > 0 &&
-           io_receive(control.fd, &answer, sizeof(answer), NULL) == sizeof(answer) &&
-           answer.type == OSH_INIT_MOUNTS_CHANGED)
+    bool is_alive = tell_init(sandbox, OSH_INIT_RETIRE, NULL, &error) == 0;
+    while (is_alive && poll(&control, 1, ANSWER_WAIT_MS) > 0) {
+        is_alive = io_receive(control.fd, &answer, sizeof(answer), NULL) == sizeof(answer) &&
+                   answer.type != OSH_INIT_ENDED;
+        if (answer.type != OSH_INIT_MOUNTS_CHANGED)
+            break;
         mounts_changed = true;
-    if (answer.type == OSH_INIT_ENDED)
+    }
+    if (!is_alive)
         return sandbox_stop(sandbox, &error) == 0;
     if (mounts_changed)
         refresh_mounts(sandbox);
@@ -131,8 +134,10 @@ static int finish_build(struct sandbox *sandbox, const struct osh_init_message *
         return error_set(error, EIO, "%.*s", (int)sizeof(built->error), built->error);
     int r = sandbox_take_built(sandbox, built, fds, error)
                 ?: revision_enforce(sandbox, &sandbox->revision, error) ?: sandbox_record_runtime(sandbox, error);
-    if (r == 0 && !sandbox->revision.number)
-        r = revision_record(sandbox, sandbox->fallback.number, error);
+    /* Without its record, a later oshd would take it for a stray. */
+    if (r == 0)
+        r = sandbox->revision.number ? store_commit(daemon->store, false, error)
+                                     : revision_record(sandbox, sandbox->fallback.number, error);
     if (r < 0)
         return r;
     if (!daemon->has_pids_controller && (r = launch_map_all_ids(sandbox->runtime.pid)) < 0)
@@ -151,8 +156,6 @@ static int finish_build(struct sandbox *sandbox, const struct osh_init_message *
         serve_running(sandbox, call, !sandbox->lasting && LIST_EMPTY(&sandbox->awaiting_build));
     }
     proxy_await_use(sandbox);
-    /* Without its record, a later oshd would take it for a stray. A failure is tried again. */
-    store_commit(daemon->store, false, error);
     return 0;
 }
 
