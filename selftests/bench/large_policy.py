@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import median
 from typing import Iterator
 
-from harness import USER_ID, Sandbox, World, execute
-from harness.commands import Argument, start
+from harness import ECHO_PORT, USER_ID, Sandbox, World, endpoint, execute, network_policy
+from harness.commands import Argument, finish, start
 from network import HOST, ROUNDS
 from rows import Row, interleave
 from turn import osh_turn
@@ -47,6 +47,24 @@ def reload(world: World) -> Iterator[Row]:
             samples.append((time.perf_counter() - began) * 1e3)
         shell.close()
     yield Row("1,000 rules, from file to enforced", "ms", median(samples), "limit", 20, ("<=", 1))
+
+
+def revocation(world: World) -> Iterator[Row]:
+    """From before osh-load starts, so the kernel's part is less than this."""
+    allowing = network_policy(endpoint("direct.test", ECHO_PORT), binaries=["/**"])
+    idle = f"exec <>/dev/tcp/direct.test/{ECHO_PORT}; echo; read; echo $EPOCHREALTIME"
+    samples = []
+    with osh_turn(world) as osh:
+        sandbox = Sandbox(osh, "bench")
+        revoking = sandbox.policy_file({"version": 1})
+        for _ in range(ROUNDS):
+            sandbox.load(allowing).check()
+            client = sandbox.start_exec("bash", "-c", idle)
+            assert client.stdout and client.stdout.readline(), "the client did not connect"
+            began = time.time()
+            sandbox.load(revoking).check()
+            samples.append((float(finish(client).stdout) - began) * 1e3)
+    yield Row("from osh-load to a revoked socket", "ms", median(samples), "limit", 10, ("<=", 1))
 
 
 def connect(world: World) -> Iterator[Row]:

@@ -23,6 +23,7 @@ TIMED: dict[str, Benchmark] = {
     "start": launch.start,
     "start-network": launch.start_with_network,
     "quarantine": quarantine.delay,
+    "revoke": large_policy.revocation,
     "throughput": network.throughput,
     "connect": network.connect,
     "connect-rules": large_policy.connect,

@@ -109,6 +109,15 @@ class HostChanges(SystemTest):
 
 
 class Layouts(SystemTest):
+    def test_refused_move_of_the_repository_is_logged(self):
+        put(self.workdir / ".git/config")
+        put(self.workdir / "other/config")
+        sandbox = self.sandbox()
+        self.assert_fails(sandbox.run("sh", "-ec", "mv other moved; mv .git gone"), ".git")
+        self.assertEqual({(event["operation"], event["target"])
+                          for event in sandbox.logs("--denied")},
+                         {("rename", str(self.workdir / ".git"))})
+
     def test_toolchain_is_found_through_a_symlink_to_the_home(self):
         tool = self.in_home(".toolchain/bin/make", "#!/bin/sh\necho mine\n")
         tool.chmod(0o755)

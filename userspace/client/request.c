@@ -3,17 +3,10 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "client/connect.h"
 #include "client/discover.h"
 #include "policy/expiry.h"
-
-int64_t request_now(void)
-{
-    struct timespec now;
-
-    timespec_get(&now, TIME_UTC);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 int request_drop_expired(struct policy_file *file, struct error *error)
 {
@@ -21,7 +14,7 @@ int request_drop_expired(struct policy_file *file, struct error *error)
     bool dropped = false;
 
     for (size_t i = 0; i < osh->expires.count; i++) {
-        if (osh->expires.items[i].time > request_now())
+        if (osh->expires.items[i].time > clock_now())
             continue;
         complain("rule \"%s\" has expired, and is left out", osh->expires.items[i].key);
         document_remove_rule(file->document, osh->expires.items[i].key);

@@ -19,9 +19,6 @@ int request_define(const struct wishes *wishes, const struct policy *policy,
 int request_parameters(const char *name, const struct definition *definition,
                        struct policy_file *file, json_t **parameters, struct error *error);
 
-/* Milliseconds since 1970. */
-int64_t request_now(void);
-
 /* Takes out the temporary rules whose time has passed, and says so. */
 int request_drop_expired(struct policy_file *file, struct error *error);
 

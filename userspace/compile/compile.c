@@ -61,8 +61,9 @@ int policy_compile(const struct policy *policy, const struct places *places,
     for (size_t i = 0; i < policy->osh.listen.count; i++)
         header.listen[i] = policy->osh.listen.items[i];
     block_append(&result.block, &header, sizeof(header));
-    int r = file_trie_compile(layout, &result.block, &header, error) ?: compile_binaries(policy, &result, &header, error)
-                ?: path_patterns_compile(policy, places, layout, &result.block, &header, error);
+    int r = file_trie_compile(layout, &result.block, &header, error);
+    r = r ?: compile_binaries(policy, &result, &header, error);
+    r = r ?: path_patterns_compile(policy, places, layout, &result.block, &header, error);
     if (r < 0)
         return r;
     if (result.block.size > BLOCK_BYTES_MAX)

@@ -118,7 +118,7 @@ void generated_environment_set(const struct sandbox_spec *spec)
         {"REQUESTS_CA_BUNDLE", BUNDLE_FILE},
         {"GIT_SSL_CAINFO", BUNDLE_FILE},
         {"NODE_EXTRA_CA_CERTS", BUNDLE_FILE},
-        {"DENO_CERT", AUTHORITY_FILE},
+        {"DENO_CERT", BUNDLE_FILE},
     };
 
     clearenv();

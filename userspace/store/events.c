@@ -1,5 +1,6 @@
 #include <search.h>
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "store/internal.h"
@@ -81,7 +82,7 @@ static int event_write(struct store *store, const struct audit_event *event, str
 int pending_events_write(struct store *store, struct error *error)
 {
     struct audit_event gap = {
-        .time = store_now(),
+        .time = clock_now(),
         .kind = "finding",
         .action = "audit",
         .reason = "events were lost because the database could not take them",

@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "base/memory.h"
 #include "store/internal.h"
 
@@ -11,7 +12,7 @@ int store_add_policy(struct store *store, int64_t sandbox, const struct policy_r
 {
     return store_write(store,
                        store_query(store, "INSERT INTO policies VALUES (?, ?, ?, ?, ?, ?)",
-                                   "iiitjj", sandbox, (int64_t)record->revision, store_now(),
+                                   "iiitjj", sandbox, (int64_t)record->revision, clock_now(),
                                    record->origin, record->document, record->unbound),
                        error);
 }

@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "store/internal.h"
 
 int store_add_sandbox(struct store *store, const char *name, bool lasting, const json_t *definition,
@@ -9,7 +10,7 @@ int store_add_sandbox(struct store *store, const char *name, bool lasting, const
         "INSERT INTO sandboxes (id, name, lasting, created, definition)"
         " SELECT next, coalesce(?, 'run-' || next), ?, ?, ?"
         " FROM (SELECT max(coalesce(max(id), 0), ?) + 1 AS next FROM sandboxes)",
-        "tiiji", name, (int64_t)lasting, store_now(), definition, store->last_sandbox_id);
+        "tiiji", name, (int64_t)lasting, clock_now(), definition, store->last_sandbox_id);
 
     int r = store_write(store, insert, error);
     if (r == 0)
@@ -35,7 +36,7 @@ int store_set_removed(struct store *store, int64_t sandbox, struct error *error)
     return store_write(store,
                        store_query(store,
                                    "UPDATE sandboxes SET removed = ?, runtime = NULL WHERE id = ?",
-                                   "ii", store_now(), sandbox),
+                                   "ii", clock_now(), sandbox),
                        error);
 }
 

@@ -1,5 +1,4 @@
 #include <stdarg.h>
-#include <time.h>
 
 #include "base/memory.h"
 #include "store/internal.h"
@@ -20,14 +19,6 @@ static const char *const migrations[] = {
     " operation TEXT, binary TEXT, pid INTEGER, target TEXT, rule TEXT, reason TEXT,"
     " count INTEGER NOT NULL) STRICT;",
 };
-
-int64_t store_now(void)
-{
-    struct timespec now;
-
-    clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 static int failure(const struct store *store, struct error *error)
 {

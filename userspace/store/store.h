@@ -16,9 +16,6 @@ void store_close(struct store *store);
 /* Writes gather in one transaction until this. Only with DURABLY do they survive a power cut. */
 int store_commit(struct store *store, bool durably, struct error *error);
 
-/* Milliseconds since 1970. */
-int64_t store_now(void);
-
 struct sandbox_record {
     int64_t id;
     const char *name;

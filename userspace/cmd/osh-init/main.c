@@ -57,8 +57,10 @@ static int amend(struct init *init, int id_map, int running_init, struct error *
     AUTO_CLOSE int proc_self = open_proc_self();
     static struct view view;
 
-    return confine_groups(&spec->identity, error) ?: grants_resolve(spec, &view, error)
-               ?: view_amend(spec, &view, id_map, running_init, error) ?: describe(init, &view, proc_self, error);
+    int r = confine_groups(&spec->identity, error);
+    r = r ?: grants_resolve(spec, &view, error);
+    r = r ?: view_amend(spec, &view, id_map, running_init, error);
+    return r ?: describe(init, &view, proc_self, error);
 }
 
 static int build(struct init *init, int id_map, int *ruleset, struct error *error)

@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "client/connect.h"
 #include "client/options.h"
@@ -27,19 +28,12 @@ static const struct option_set option_set = {
 /* Milliseconds since 1970, or -1. */
 static json_int_t parse_time(const char *text)
 {
-    static const char units[] = "smhd";
-    static const int seconds_in[] = {1, 60, 3600, 86400};
     static const char *const formats[] = {"%Y-%m-%dT%H:%M:%S%z", "%Y-%m-%d"};
-    size_t digits = strspn(text, "0123456789");
-    const char *unit = text[digits] && !text[digits + 1] ? strchr(units, text[digits]) : NULL;
     AUTO_FREE char *whole_seconds = xstrdup(text);
-    struct timespec now;
+    int64_t age = duration_parse(text), now = clock_now();
 
-    clock_gettime(CLOCK_REALTIME, &now);
-    if (unit && digits > 0 && digits < 10) {
-        json_int_t start = now.tv_sec - strtoll(text, NULL, 10) * seconds_in[unit - units];
-        return start < 0 ? 0 : start * 1000 + now.tv_nsec / 1000000;
-    }
+    if (age >= 0)
+        return age < now ? now - age : 0;
     /* Takes the times that osh itself prints, whose fraction strptime cannot read. */
     char *fraction = strchr(whole_seconds, '.');
     double part = fraction ? strtod(fraction, NULL) : 0;

@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "base/text.h"
 #include "cmd/osh/policy_live.h"
 #include "policy/update.h"
@@ -33,18 +34,11 @@ static const struct option_set option_set = {
 
 static int64_t duration_in_ms(const char *text)
 {
-    static const struct {
-        char unit;
-        int64_t seconds;
-    } units[] = {{'s', 1}, {'m', 60}, {'h', 3600}, {'d', 86400}};
-    size_t digits = strspn(text, "0123456789");
-    int64_t count = digits < 7 && strlen(text) == digits + 1 ? strtol(text, NULL, 10) : 0;
+    int64_t duration = duration_parse(text);
 
-    for (size_t i = 0; count > 0 && i < ARRAY_SIZE(units); i++) {
-        if (text[digits] == units[i].unit)
-            return count * units[i].seconds * 1000;
-    }
-    option_fail(&option_set, "--for takes a duration such as 30s, 10m, 2h or 7d, not", text);
+    if (duration <= 0)
+        option_fail(&option_set, "--for takes a duration such as 30s, 10m, 2h or 7d, not", text);
+    return duration;
 }
 
 static struct strings *list_for(struct update *update, int option)
@@ -106,7 +100,7 @@ int policy_update_verb(int argc, char **argv)
         if (option == 'r') {
             update.rule_name = optarg;
         } else if (option == 'f') {
-            update.expires = request_now() + duration_in_ms(optarg);
+            update.expires = clock_now() + duration_in_ms(optarg);
         } else if (option == 'n') {
             change.is_dry_run = true;
         } else if (option != OPTION_IGNORED) {

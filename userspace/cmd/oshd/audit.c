@@ -2,6 +2,7 @@
 #include <fnmatch.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "base/path.h"
 #include "base/text.h"
 #include "cmd/oshd/sandbox.h"
@@ -30,8 +31,8 @@ static const char *const reasons[OSH_OUTCOMES] = {
     [OSH_DENIED_BY_PATTERN] = "osh.files.deny covers this path",
     [OSH_DENIED_QUARANTINE] = "osh.quarantine.paths covers this path",
     [OSH_DENIED_EXEC] = "osh.exec does not let this code run",
-    [OSH_DENIED_TRUST_LOST] = "the process lost its by_binary grant: it was traced, or runs code "
-                              "that the sandbox can write",
+    [OSH_DENIED_TRUST_LOST] =
+        "the process lost its by_binary grant by being traced or running writable code",
     [OSH_DENIED_TRUST_USED] =
         "a process that has used a by_binary grant cannot map code that the sandbox can write",
     [OSH_DENIED_HOST_LOOPBACK] = "that port is the host's; allow it as host.openshell.internal",
@@ -51,7 +52,7 @@ struct kernel_report {
 void audit_record(struct sandbox *sandbox, struct audit_event *event)
 {
     event->sandbox = sandbox->id;
-    event->time = event->time ?: store_now();
+    event->time = event->time ?: clock_now();
     event->count = event->count ?: 1;
     store_add_event(sandbox->daemon->store, event);
 }
@@ -73,6 +74,18 @@ static bool is_routine(const char *path, bool reads)
     return false;
 }
 
+static bool holds_stricter_rule(const struct kernel_report *report)
+{
+    const struct file_layout *layout = &report->sandbox->runtime.layout;
+
+    for (size_t i = 0; i < layout->grant_count; i++) {
+        if (layout->grants[i].access != FILE_WRITE &&
+            path_below(layout->grants[i].path, report->entry.target))
+            return true;
+    }
+    return false;
+}
+
 static const char *explain_refusal(struct kernel_report *report, enum file_access access)
 {
     const struct osh_event *event = report->event;
@@ -88,6 +101,8 @@ static const char *explain_refusal(struct kernel_report *report, enum file_acces
         return "the file rules make this path read-only";
     if (event->outcome == OSH_DENIED)
         return "the directory that holds this path is not writable";
+    if (event->operation == OSH_OP_RENAME && holds_stricter_rule(report))
+        return reasons[OSH_DENIED_HOLDS_RULES];
     if (event->operation == OSH_OP_RENAME || event->operation == OSH_OP_LINK)
         return NULL;
     return "its permissions refuse this, or a symlink leads out of the policy";
@@ -191,7 +206,7 @@ static int64_t wall_time(uint64_t boot_ns)
     struct timespec now;
 
     clock_gettime(CLOCK_BOOTTIME, &now);
-    return store_now() - (now.tv_sec * 1000000000 + now.tv_nsec - (int64_t)boot_ns) / 1000000;
+    return clock_now() - (now.tv_sec * 1000000000 + now.tv_nsec - (int64_t)boot_ns) / 1000000;
 }
 
 static void record(struct sandbox *sandbox, const struct osh_event *event)

@@ -40,9 +40,9 @@ static int try_bpf_lsm(struct kernel *kernel, struct error *error)
     struct osh_sandbox *slot;
     uint64_t generation;
 
-    int r = kernel_install(kernel, true, error)
-                ?: policy_compile(&(struct policy){0}, NULL, &(struct file_layout){0}, &nothing, error)
-                ?: generation_add(kernel, nothing.block.bytes, nothing.block.size, &generation, error);
+    int r = kernel_install(kernel, true, error);
+    r = r ?: policy_compile(&(struct policy){0}, NULL, &(struct file_layout){0}, &nothing, error);
+    r = r ?: generation_add(kernel, nothing.block.bytes, nothing.block.size, &generation, error);
     if (r)
         return r;
     AUTO_CLOSE int cgroup = kernel_add_sandbox(kernel, PROBE_CGROUP, &slot, error);

@@ -4,13 +4,11 @@
  */
 #include "policy/expiry.h"
 
-#include <fcntl.h>
 #include <sys/param.h>
-#include <sys/socket.h>
 #include <sys/timerfd.h>
 
+#include "base/clock.h"
 #include "cmd/oshd/sandbox.h"
-#include "ipc/instance.h"
 
 #define NS_PER_MS 1000000LL
 #define NS_PER_SECOND 1000000000LL
@@ -38,7 +36,7 @@ void expiry_set_deadlines(const struct sandbox *sandbox, struct osh_generation *
 {
     const struct osh_generation *current = published(sandbox);
     uint64_t boot_now = boot_time(), latest = UINT64_MAX;
-    int64_t now = store_now();
+    int64_t now = clock_now();
 
     for (size_t i = next->expiry_count; i-- > 0;) {
         struct osh_expiry *expiry = &next->expiries[i];
@@ -74,28 +72,11 @@ int expiry_next_revision(const struct sandbox *sandbox, struct revision *next, s
     return revision_parse(document, unbound, "expiry", next, error);
 }
 
-/* A change of policy is a call that is answered once all of it holds, whoever asks for it. */
-static void call_expire(const struct sandbox *sandbox)
-{
-    CLEANUP(varlink_buffer_clear) struct varlink_buffer buffer = {0};
-    AUTO_CLOSE int directory = open(sandbox->daemon->directory, O_PATH | O_CLOEXEC);
-    AUTO_CLOSE int self = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    struct sockaddr_un address = instance_address(directory);
-
-    varlink_encode(&buffer, json_pack("{s:s, s:{s:s}}", "method", VARLINK_INTERFACE "Expire",
-                                      "parameters", "name", sandbox->name));
-    int r = connect(self, (struct sockaddr *)&address, sizeof(address)) < 0
-                ? -errno
-                : varlink_write(self, &buffer, NULL);
-    if (r < 0)
-        complain("cannot remove the expired rules of sandbox %s: %s", sandbox->name, strerror(-r));
-}
-
 /* Also rearms it, which clears it. */
 static void on_timer(evutil_socket_t timer, short what, void *context)
 {
     const struct daemon *daemon = context;
-    const struct sandbox *sandbox;
+    struct sandbox *sandbox;
     uint64_t now = boot_time(), next = 0;
 
     (void)what;
@@ -105,7 +86,8 @@ static void on_timer(evutil_socket_t timer, short what, void *context)
             continue;
         uint64_t due = header->expiries[0].deadline;
         if (due <= now) {
-            call_expire(sandbox);
+            /* A new generation brings us back here; this is for when there is none. */
+            revision_expire(sandbox);
             due = now + RETRY_NS;
         }
         next = MIN(next ?: due, due);

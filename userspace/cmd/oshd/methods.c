@@ -26,9 +26,11 @@ static int create(struct call *call, const char *name, bool lasting, struct erro
     json_t *given = json_object_get(call->parameters, "definition");
     int64_t id = 0;
 
-    int r = (name ? sandbox_name_check(name, error) : 0) ?: definition_from_json(given, &definition, error)
-                ?: given_revision(call, &revision, error)
-                ?: revision_check_host(call->daemon, &revision, error) ?: store_add_sandbox(call->daemon->store, name, lasting, given, &id, error);
+    int r = name ? sandbox_name_check(name, error) : 0;
+    r = r ?: definition_from_json(given, &definition, error);
+    r = r ?: given_revision(call, &revision, error);
+    r = r ?: revision_check_host(call->daemon, &revision, error);
+    r = r ?: store_add_sandbox(call->daemon->store, name, lasting, given, &id, error);
     if (r < 0)
         return r;
 
@@ -70,12 +72,6 @@ static int load(struct call *call, struct error *error)
         return 0;
     }
     return given_revision(call, &next, error) ?: revision_replace(sandbox, &next, call, error);
-}
-
-static int expire(struct call *call, struct error *error)
-{
-    struct sandbox *sandbox;
-    return named_sandbox(call, &sandbox, error) ?: revision_expire(sandbox, call, error);
 }
 
 static int get_policy(struct call *call, struct error *error)
@@ -301,7 +297,6 @@ static const struct {
     {"Stop", stop, 0},
     {"Attach", attach, 1},
     {"Thaw", thaw, 0},
-    {"Expire", expire, 0},
     {"GetPolicy", get_policy, 0},
     {"ListPolicies", list_policies, 0},
 };

@@ -5,6 +5,7 @@
 #include <sys/pidfd.h>
 #include <sys/socket.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "cmd/oshd/sandbox.h"
 #include "kernel/process.h"
@@ -26,15 +27,18 @@ static bool send_record(struct sandbox *sandbox, const void *record, size_t size
     return io_send(sandbox->runtime.proxy.channel.fd, record, size, fds) == (ssize_t)size;
 }
 
-static void confirm_policy(struct sandbox *sandbox)
+static void answer_waiting(struct sandbox *sandbox)
 {
-    struct proxy *proxy = &sandbox->runtime.proxy;
-
-    evtimer_del(proxy->timer);
-    for (struct call *call; (call = LIST_FIRST(&proxy->awaiting_policy));) {
+    for (struct call *call; (call = LIST_FIRST(&sandbox->runtime.proxy.awaiting_policy));) {
         LIST_REMOVE(call, waiting);
         call_reply(call, sandbox_summary(sandbox));
     }
+}
+
+static void confirm_policy(struct sandbox *sandbox)
+{
+    evtimer_del(sandbox->runtime.proxy.timer);
+    answer_waiting(sandbox);
 }
 
 static void end_proxy(struct sandbox *sandbox)
@@ -255,24 +259,23 @@ void proxy_send_policy(struct sandbox *sandbox, struct call *call)
 {
     struct proxy *proxy = &sandbox->runtime.proxy;
 
-    if (!proxy->channel.event) {
-        call_reply(call, sandbox_summary(sandbox));
-        return;
-    }
-    LIST_INSERT_HEAD(&proxy->awaiting_policy, call, waiting);
-    if (!send_policy(sandbox))
+    if (call)
+        LIST_INSERT_HEAD(&proxy->awaiting_policy, call, waiting);
+    if (!proxy->channel.event)
+        answer_waiting(sandbox);
+    else if (!send_policy(sandbox))
         end_proxy(sandbox);
 }
 
 void proxy_stop(struct sandbox *sandbox)
 {
     struct proxy *proxy = &sandbox->runtime.proxy;
-    int64_t deadline = store_now() + LAST_WORDS_MS;
+    int64_t deadline = clock_now() + LAST_WORDS_MS;
 
     /* It answers the end of the channel with the events that it still holds. */
     if (proxy->channel.event)
         shutdown(proxy->channel.fd, SHUT_WR);
-    while (proxy->channel.event && store_now() < deadline &&
+    while (proxy->channel.event && clock_now() < deadline &&
            poll(&(struct pollfd){.fd = proxy->channel.fd, .events = POLLIN}, 1, LAST_WORDS_MS) > 0)
         proxy_drain(sandbox);
     end_proxy(sandbox);

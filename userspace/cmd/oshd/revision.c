@@ -65,7 +65,7 @@ int revision_enforce(struct sandbox *sandbox, const struct revision *revision, s
 
     int r = pinned_add(sandbox, revision->policy, error)
                 ?: policy_compile(revision->policy, &places, &runtime->layout, &compiled, error);
-    if (r < 0)
+    if (r)
         return r;
     expiry_set_deadlines(sandbox, (struct osh_generation *)compiled.block.bytes);
     r = generation_add(target.kernel, compiled.block.bytes, compiled.block.size, &generation,
@@ -146,8 +146,7 @@ int revision_record(struct sandbox *sandbox, uint32_t previous, struct error *er
 enum change {
     CHANGE_NONE,
     CHANGE_OF_RULES,
-    CHANGE_OF_PRIVACY, /* the real home for a private one, or back, which no running process can
-                          take */
+    CHANGE_OF_PRIVACY, /* the real home for a private one, or back */
 };
 
 static bool has_private_home(const struct sandbox *sandbox, const struct file_rules *rules)
@@ -225,28 +224,25 @@ static int replace_live(struct sandbox *sandbox, struct revision *next, bool wit
  * The proxy is told first, since the kernel holds its connections back only until the new
  * generation. Nothing needs undoing if storing fails: the stored revision has the same times.
  */
-int revision_expire(struct sandbox *sandbox, struct call *call, struct error *error)
+void revision_expire(struct sandbox *sandbox)
 {
     CLEANUP(revision_clear) struct revision other = {0};
     uint32_t previous = sandbox->revision.number;
+    struct error error;
 
-    int r = sandbox->state == SANDBOX_RUNNING
-                ? expiry_next_revision(sandbox, &other, error)
-                : error_set(error, ESRCH, "sandbox %s does not run", sandbox->name);
-    if (r < 0)
-        return r;
+    if (sandbox->state != SANDBOX_RUNNING || expiry_next_revision(sandbox, &other, &error) < 0)
+        return;
     revision_end_revoked(sandbox);
     other.number = previous + 1;
     SWAP(sandbox->revision, other);
-    proxy_send_policy(sandbox, call);
-    r = revision_enforce(sandbox, &sandbox->revision, error);
+    proxy_send_policy(sandbox, NULL);
+    int r = revision_enforce(sandbox, &sandbox->revision, &error);
     if (r < 0)
         SWAP(sandbox->revision, other);
     else
         pinned_prune(sandbox, sandbox->revision.policy);
-    if (r < 0 || revision_record(sandbox, previous, error) < 0)
-        complain("sandbox %s: %s", sandbox->name, error->message);
-    return 0;
+    if (r < 0 || revision_record(sandbox, previous, &error) < 0)
+        complain("sandbox %s: %s", sandbox->name, error.message);
 }
 
 static int replace_by_rebuilding(struct sandbox *sandbox, struct revision *next, struct call *call)

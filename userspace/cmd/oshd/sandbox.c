@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <sys/pidfd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "kernel/cgroup.h"
 
@@ -29,7 +30,7 @@ struct sandbox *sandbox_new(struct daemon *daemon, int64_t id, const char *name,
 
     sandbox->daemon = daemon;
     sandbox->id = id;
-    sandbox->created = store_now();
+    sandbox->created = clock_now();
     sandbox->name = name ? xstrdup(name) : xformat("run-%" PRId64, id);
     sandbox->lasting = lasting;
     TAILQ_INSERT_TAIL(&daemon->sandboxes, sandbox, link);

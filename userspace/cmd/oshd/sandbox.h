@@ -123,7 +123,7 @@ int revision_record(struct sandbox *sandbox, uint32_t previous, struct error *er
 int revision_replace(struct sandbox *sandbox, struct revision *next, struct call *call,
                      struct error *error);
 /* The same, for the policy without the rules that the kernel has ended. */
-int revision_expire(struct sandbox *sandbox, struct call *call, struct error *error);
+void revision_expire(struct sandbox *sandbox);
 
 /* expiry.c: temporary rules. */
 void expiry_set_deadlines(const struct sandbox *sandbox, struct osh_generation *next);
@@ -155,6 +155,7 @@ int quarantine_release(struct sandbox *sandbox, struct error *error);
 
 /* proxy.c: the sandbox's osh-proxy, started on first use. */
 void proxy_await_use(struct sandbox *sandbox);
+/* Answers CALL, if there is one, once the proxy enforces it. */
 void proxy_send_policy(struct sandbox *sandbox, struct call *call);
 void proxy_drain(struct sandbox *sandbox);
 void proxy_stop(struct sandbox *sandbox);

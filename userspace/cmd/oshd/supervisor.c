@@ -132,8 +132,9 @@ static int finish_build(struct sandbox *sandbox, const struct osh_init_message *
 
     if (built->type == OSH_INIT_FAILED)
         return error_set(error, EIO, "%.*s", (int)sizeof(built->error), built->error);
-    int r = sandbox_take_built(sandbox, built, fds, error)
-                ?: revision_enforce(sandbox, &sandbox->revision, error) ?: sandbox_record_runtime(sandbox, error);
+    int r = sandbox_take_built(sandbox, built, fds, error);
+    r = r ?: revision_enforce(sandbox, &sandbox->revision, error);
+    r = r ?: sandbox_record_runtime(sandbox, error);
     /* Without its record, a later oshd would take it for a stray. */
     if (r == 0)
         r = sandbox->revision.number ? store_commit(daemon->store, false, error)
