@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import signal
 import sys
 import time
 import unittest
@@ -95,6 +96,11 @@ def main() -> int:
     parser.add_argument("filters", nargs="*", metavar="FILTER",
                         help="run the tests whose names contain any of these")
     arguments = parser.parse_args()
+
+    # Under nohup or a shell's &, these come ignored, and every command would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in signal.SIGHUP, signal.SIGQUIT:
+        signal.signal(number, signal.SIG_DFL)
 
     report = Report()
     print("TAP version 13")
