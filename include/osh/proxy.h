@@ -47,6 +47,7 @@ struct osh_proxy_name {
     struct osh_proxy_header header;
     char name[OSH_NAME_BYTES]; /* lower case, no trailing dot */
     __u32 count;
+    __u32 rebound; /* a bit for each address of this host's own that came from a nameserver */
     struct osh_address addresses[OSH_NAME_ADDRESSES_MAX];
 };
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness import endpoint, execute, network_policy, slow_in_guests, wait_until
 from harness.namespaces import bind
 from test_dns import PYTHON, STAND_IN
-from test_network_support import CONNECTED, DIRECT, OTHER, NetworkTest
+from test_network_support import CONNECTED, DENIED, DIRECT, OTHER, NetworkTest
 
 NODE = os.path.realpath("/usr/bin/node")
 NAMES = ["api.test", "ipv4.test", "ipv6.test", "alias.test", "several.test"]
@@ -124,8 +124,24 @@ class Clients(NetworkTest):
         self.assert_succeeds(result, "AF_INET6 0\nAF_INET6 13\n")
         sandbox.wait_for_event(action="deny", target="other.test:443", binary=PYTHON)
 
+    def test_nameserver_cannot_point_an_allowed_name_at_the_host(self):
+        own = "100.128.0.1"
+        self.point("self.test", [DIRECT, own])
+        service = self.host_probe().listen("::", 8242)
+        for fields in {}, {"access": "full"}, {"allowed_ips": ["100.128.0.0/24"]}:
+            probe = self.probe(endpoint("self.test", 8242, **fields))
+            self.assert_verdicts(probe, {("self.test", 8242): DENIED, (own, 8242): DENIED})
+            self.assert_denials(probe.sandbox, {"self.test:8242": f"the host's own {own}"})
+        self.assertFalse(service.is_readable)
+
+        self.point("self.test", [own])
+        probe = self.probe(endpoint("self.test", 8242, allowed_ips=[own]))
+        self.assertEqual(probe.tries("self.test", 8242), CONNECTED)
+        self.replace("/etc/hosts", f"{own} self.test\n")
+        self.assertEqual(self.probe(endpoint("self.test", 8242)).tries("self.test", 8242), CONNECTED)
+
     def test_inspected_wildcard_does_not_cover_the_hosts_own_address(self):
-        self.point("self.wild.test", ["100.128.0.1"])
+        self.replace("/etc/hosts", "100.128.0.1 self.wild.test\n")
         service = self.host_probe().listen("::", 8241)
         request = b"GET / HTTP/1.1\r\nHost: self.wild.test:8241\r\n\r\n"
         rest = {"protocol": "rest", "access": "full"}

@@ -176,8 +176,8 @@ class HostServices(LoopbackTest):
         wide = [endpoint("*.wild.test", 8202, allowed_ips=ranges),
                 {"port": 8202, "allowed_ips": ranges}]
         probe = self.probe(*wide)
-        self.assert_verdicts(probe, {
-            (host, 8202): ABORTED for host in ["self.wild.test", *HOST_ADDRESSES[1:]]})
+        self.assertEqual(probe.tries("self.wild.test", 8202), DENIED)
+        self.assert_verdicts(probe, {(host, 8202): ABORTED for host in HOST_ADDRESSES})
         self.assertFalse(service.is_readable)
         self.assert_denials(probe.sandbox, dict.fromkeys(
             ["self.wild.test:8202", "10.77.0.1:8202"], "the host's"))

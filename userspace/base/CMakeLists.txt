@@ -1,1 +1,2 @@
-add_library(osh_base STATIC address.c bytes.c clock.c error.c fields.c io.c memory.c path.c text.c)
+add_library(osh_base STATIC address.c bytes.c clock.c error.c fields.c io.c memory.c path.c
+                            route.c text.c)

@@ -84,16 +84,21 @@ static bool covers_range(const struct endpoint *endpoint, const struct address_r
     return false;
 }
 
-/* Whether the endpoint's author chose this very host or address. */
-static bool spells_out(const struct endpoint *endpoint, const struct address_range *range)
+static bool lists_lone_address(const struct endpoint *endpoint, const struct osh_address *address)
 {
     for (size_t i = 0; i < endpoint->allowed_ip_count; i++) {
         const struct address_range *allowed = &endpoint->allowed_ips[i];
-        if (allowed->prefix == 128 && range->prefix == 128 &&
-            address_equal(&allowed->base, &range->base))
+        if (allowed->prefix == 128 && address_equal(&allowed->base, address))
             return true;
     }
-    return endpoint->host && !endpoint->host_glob.text;
+    return false;
+}
+
+/* Whether the endpoint's author chose this very host or address. */
+static bool spells_out(const struct endpoint *endpoint, const struct address_range *range)
+{
+    return (range->prefix == 128 && lists_lone_address(endpoint, &range->base)) ||
+           (endpoint->host && !endpoint->host_glob.text);
 }
 
 static int emit_range(const struct destination_source *source, const struct address_range *range,
@@ -223,14 +228,15 @@ int destinations_of_name(const struct destination_source *source, const char *na
 }
 
 bool name_admits_address(const struct policy *policy, const char *name,
-                         const struct osh_address *address)
+                         const struct osh_address *address, bool is_rebound)
 {
     CLEANUP(listings_clear) struct listings listings = {0};
 
     listings_add(&listings, policy, name);
     for (size_t i = 0; i < listings.count; i++) {
         const struct listing *listing = &listings.items[i];
-        if (!endpoint_refuses_address(listing->endpoint, name, address, listing->port))
+        if (!endpoint_refuses_address(listing->endpoint, name, address, listing->port) &&
+            (!is_rebound || lists_lone_address(listing->endpoint, address)))
             return true;
     }
     return false;

@@ -35,9 +35,12 @@ int destinations_of_address(const struct destination_source *source,
 int destinations_of_name(const struct destination_source *source, const char *name, bool known,
                          const struct destination_sink *sink);
 
-/* Whether some rule that lists NAME lets it lead to ADDRESS. */
+/*
+ * Whether some rule that lists NAME lets it lead to ADDRESS. One of the host's own that a
+ * nameserver gave IS_REBOUND, and only a rule with that very address admits it.
+ */
 bool name_admits_address(const struct policy *policy, const char *name,
-                         const struct osh_address *address);
+                         const struct osh_address *address, bool is_rebound);
 
 /* Whether a rule that admits the connection names its host or address, by no wildcard or range. */
 bool connection_is_spelled_out(const struct policy *policy, const struct connection *connection);

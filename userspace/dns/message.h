@@ -20,6 +20,7 @@ struct answer {
     uint32_t ttl;
     const struct osh_address *addresses; /* of both families */
     size_t count;
+    uint32_t rebound; /* as in struct osh_proxy_name */
 };
 
 /* Fails for a packet that deserves no reply at all. */

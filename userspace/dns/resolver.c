@@ -57,7 +57,7 @@ static void reply(const struct asker *asker, const struct question *question,
 static struct answer answer_of(const struct lookup *lookup)
 {
     return (struct answer){lookup->code, lookup->ttl, lookup->record.addresses,
-                           lookup->record.count};
+                           lookup->record.count, 0};
 }
 
 static void waiter_free(struct resolver *resolver, struct waiter *waiter)
@@ -125,7 +125,7 @@ static void on_looked_up(void *context, const struct answer *answer)
 {
     struct lookup *lookup = context;
     struct osh_address unresolved = address_from_ipv4(OSH_UNRESOLVED_NET);
-    struct answer left_to_proxy = {ns_r_noerror, TTL_MAX, &unresolved, 1};
+    struct answer left_to_proxy = {ns_r_noerror, TTL_MAX, &unresolved, 1, 0};
 
     if (answer->code != ns_r_noerror &&
         upstream_proxy_carries(lookup->resolver->options.upstream_proxy, lookup->record.name, NULL))
@@ -136,6 +136,7 @@ static void on_looked_up(void *context, const struct answer *answer)
     }
     lookup->ttl = MIN(answer->ttl, TTL_MAX);
     lookup->record.count = answer->count;
+    lookup->record.rebound = answer->rebound;
     memcpy(lookup->record.addresses, answer->addresses, answer->count * sizeof(*answer->addresses));
     ask_daemon(lookup);
 }
@@ -246,7 +247,7 @@ bool resolver_ask(struct resolver *resolver, struct bytes packet, const struct a
     } else if (is_localhost(question.name.text)) {
         struct osh_address loopback[] = {address_from_ipv4(INADDR_LOOPBACK), {{0, 0, 0, htonl(1)}}};
         reply(asker, &question,
-              &(struct answer){ns_r_noerror, TTL_MAX, loopback, ARRAY_SIZE(loopback)});
+              &(struct answer){ns_r_noerror, TTL_MAX, loopback, ARRAY_SIZE(loopback), 0});
     } else {
         resolve(resolver, &question, asker);
     }

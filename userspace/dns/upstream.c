@@ -7,6 +7,7 @@
 #include "base/address.h"
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/route.h"
 
 #define FIRST_TRY_MS 2000
 #define TRIES 2
@@ -27,6 +28,7 @@ struct upstream {
 
 struct job {
     struct upstream *upstream;
+    const char *name;
     upstream_callback *callback;
     void *context;
 };
@@ -131,6 +133,27 @@ static void collect(const struct ares_addrinfo *found, struct osh_address *addre
     }
 }
 
+static bool is_in_hosts_file(const struct job *job)
+{
+    struct hostent *entry;
+
+    if (ares_gethostbyname_file(job->upstream->channel, job->name, AF_UNSPEC, &entry) !=
+        ARES_SUCCESS)
+        return false;
+    ares_free_hostent(entry);
+    return true;
+}
+
+/* Root writes the hosts file, but a name's owner can point it at anything. */
+static uint32_t find_rebound(const struct job *job, const struct answer *answer)
+{
+    uint32_t own = 0;
+
+    for (size_t i = 0; i < answer->count; i++)
+        own |= (uint32_t)route_stays_on_host(&answer->addresses[i]) << i;
+    return own && !is_in_hosts_file(job) ? own : 0;
+}
+
 static void on_result(void *context, int status, int timeouts, struct ares_addrinfo *found)
 {
     AUTO_FREE struct job *job = context;
@@ -141,6 +164,7 @@ static void on_result(void *context, int status, int timeouts, struct ares_addri
     if (found) {
         collect(found, addresses, &answer);
         ares_freeaddrinfo(found);
+        answer.rebound = find_rebound(job, &answer);
     }
     if (answer.count > 0)
         answer.code = ns_r_noerror;
@@ -158,7 +182,7 @@ void upstream_look_up(struct upstream *upstream, const char *name, upstream_call
     struct job *job = xcalloc(1, sizeof(*job));
     int status = upstream->channel ? ARES_SUCCESS : open_channel(upstream);
 
-    *job = (struct job){upstream, callback, context};
+    *job = (struct job){upstream, name, callback, context};
     upstream->running++;
     if (status == ARES_SUCCESS)
         ares_getaddrinfo(upstream->channel, name, NULL, &hints, on_result, job);

@@ -14,5 +14,6 @@ typedef void upstream_callback(void *context, const struct answer *answer);
 struct upstream *upstream_new(struct event_base *base, const char *nameservers);
 void upstream_free(struct upstream *upstream);
 
+/* NAME must last until the callback. */
 void upstream_look_up(struct upstream *upstream, const char *name, upstream_callback *callback,
                       void *context);

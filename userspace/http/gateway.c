@@ -87,7 +87,7 @@ void gateway_locate(struct gateway *gateway, struct gateway_query *query)
     if (evtimer_pending(gateway->expiry, NULL)) {
         answer_queries(gateway);
     } else if (address_parse(gateway->proxy->host, &literal)) {
-        on_found(gateway, &(struct answer){ns_r_noerror, TTL_MAX, &literal, 1});
+        on_found(gateway, &(struct answer){ns_r_noerror, TTL_MAX, &literal, 1, 0});
     } else if (!gateway->is_looking) {
         gateway->is_looking = true;
         upstream_look_up(gateway->nameservers, gateway->proxy->host, on_found, gateway);

@@ -1,7 +1,7 @@
 #include "http/session.h"
 
 #include "base/text.h"
-#include "http/route.h"
+#include "base/route.h"
 #include "http/tunnel.h"
 
 static bool sync_streams(struct session *session)

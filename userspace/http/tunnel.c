@@ -3,7 +3,7 @@
 #include "http/gateway.h"
 #include "http/judge.h"
 #include "http/parser.h"
-#include "http/route.h"
+#include "base/route.h"
 
 #define ATTEMPTS_IN_ONE_DIAL 4U
 

@@ -123,7 +123,7 @@ TEST(no_name_leads_to_a_metadata_or_blocked_address)
     for (size_t i = 0; i < ARRAY_SIZE(blocked); i++) {
         struct osh_address address = address_of(blocked[i]);
         for (size_t n = 0; n < ARRAY_SIZE(names); n++)
-            assert_false(name_admits_address(table->file.policy, names[n], &address));
+            assert_false(name_admits_address(table->file.policy, names[n], &address, false));
         resolve(table, blocked[i], names, ARRAY_SIZE(names), NULL);
     }
     assert_int_equal(table->count, 0);

@@ -198,7 +198,7 @@ static int set_up(void **state)
     rig.nameserver_address = xformat("127.0.0.1:%u", ntohs(address.sin_port));
     rig.real[0] = address_of("192.0.2.1");
     rig.real[1] = address_of("2001:db8::1");
-    rig.upstream_answer = (struct answer){ns_r_noerror, 3600, rig.real, ARRAY_SIZE(rig.real)};
+    rig.upstream_answer = (struct answer){ns_r_noerror, 3600, rig.real, ARRAY_SIZE(rig.real), 0};
     rig.resolver = resolver_new(&(struct resolver_options){
         rig.base, rig.bindings, rig.nameserver_address, announce, NULL, NULL});
     rig.server = dns_server_new(rig.base, rig.resolver);

@@ -148,6 +148,12 @@ static const char *find_host(const struct kernel_report *report, const char *lit
     if (stand_in) {
         *decision = explain(report, stand_in->name,
                             stand_in->resolved_out_of_bounds ? &stand_in->real : NULL);
+        if (stand_in->is_rebound && decision->verdict != VERDICT_DENY) {
+            decision->verdict = VERDICT_DENY;
+            snprintf(decision->reason, sizeof(decision->reason),
+                     "it resolves to the host's own %s; allow the port as host.openshell.internal",
+                     address_format(&stand_in->real).text);
+        }
         return stand_in->name;
     }
     for (size_t i = 0; i < count; i++) {

@@ -181,9 +181,10 @@ static size_t stand_in_count(const struct names *names)
     return names->stand_ins_given < OSH_NAMES_MAX ? names->stand_ins_given : OSH_NAMES_MAX;
 }
 
-static struct osh_address give_stand_in(struct names *names, const char *name,
+static struct osh_address give_stand_in(struct names *names, const struct osh_proxy_name *record,
                                         const struct osh_address *out_of_bounds)
 {
+    const char *name = record->name;
     size_t count = stand_in_count(names), index = 0;
 
     while (index < count && !streq(names->stand_ins[index].name, name))
@@ -196,6 +197,8 @@ static struct osh_address give_stand_in(struct names *names, const char *name,
         names->stand_ins[index].name = xstrdup(name);
     }
     names->stand_ins[index].resolved_out_of_bounds = out_of_bounds;
+    names->stand_ins[index].is_rebound =
+        out_of_bounds && record->rebound >> (out_of_bounds - record->addresses) & 1;
     if (out_of_bounds)
         names->stand_ins[index].real = *out_of_bounds;
     return address_from_ipv4(FIRST_STAND_IN + index);
@@ -240,7 +243,7 @@ static const struct osh_address *find_out_of_bounds(const struct destination_sou
     for (size_t i = 0; i < record->count; i++) {
         const struct osh_address *address = &record->addresses[i];
         if ((address_is_unresolved(address) && !may_be_unresolved) ||
-            !name_admits_address(source->policy, record->name, address))
+            !name_admits_address(source->policy, record->name, address, record->rebound >> i & 1))
             return address;
     }
     return NULL;
@@ -269,7 +272,7 @@ void names_answer(struct names *names, const struct network_target *target,
     }
     const struct osh_address *out_of_bounds = find_out_of_bounds(&target->source, record);
     if (record->count == 0 || out_of_bounds) {
-        record->addresses[0] = give_stand_in(names, record->name, out_of_bounds);
+        record->addresses[0] = give_stand_in(names, record, out_of_bounds);
         record->count = 1;
         return;
     }

@@ -21,6 +21,7 @@ struct stand_in {
     char *name;
     bool resolved_out_of_bounds;
     struct osh_address real; /* if so, to this */
+    bool is_rebound;         /* which is the host's own */
 };
 
 struct names {

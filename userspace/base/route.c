@@ -1,4 +1,4 @@
-#include "http/route.h"
+#include "base/route.h"
 
 #include <linux/rtnetlink.h>
 #include <string.h>
