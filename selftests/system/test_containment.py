@@ -33,8 +33,9 @@ class Quarantine(Containment):
     def test_host_freezes_the_sandbox_until_it_is_thawed(self):
         policy = network_policy(endpoint("*.wild.test"),
                                 osh={"quarantine": {"hosts": ["bad.wild.test"]}})
+        # With both families, curl's second try would be another touch, after the thaw.
         sandbox, process = self.touching(
-            "curl -sS https://good.wild.test/; curl -sS https://bad.wild.test/", policy)
+            "curl -sS https://good.wild.test/; curl -4sS https://bad.wild.test/", policy)
         self.wait_until_frozen(sandbox)
         sandbox.wait_for_event(action="deny", binary="/usr/bin/curl", target="bad.wild.test:443")
         process.stdin.write(b"\n")
