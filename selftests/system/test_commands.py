@@ -97,9 +97,10 @@ class Load(SystemTest):
     def test_failed_load_names_its_cause_and_leaves_the_old_policy(self):
         old, new = self.world.outside_file("old\n"), self.world.outside_file("new\n")
         sandbox = self.sandbox(file_policy([old]))
-        graphql = network_policy(endpoint("api.test", protocol="graphql", access="read-only"))
+        signed = network_policy(endpoint("api.test", access="read-only", signing_service="s3",
+                                         credential_signing="sigv4"))
         for policy, flags, cause in (
-                (graphql | file_policy([new]), [], "protocol: graphql"),
+                (signed | file_policy([new]), [], "credential_signing"),
                 (file_policy([new, "/missing"], landlock={"compatibility": "hard_requirement"}),
                  [], "/missing"),
                 (file_policy([new, self.osh.state]), [], "state"),

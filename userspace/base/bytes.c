@@ -88,6 +88,24 @@ bool bytes_take_until(struct bytes *from, char delimiter, struct bytes *taken)
     return found && bytes_take(from, found - from->data, taken) && bytes_skip(from, 1);
 }
 
+bool bytes_take_through(struct bytes *from, const char *delimiter, struct bytes *taken)
+{
+    const char *found =
+        from->size > 0 ? memmem(from->data, from->size, delimiter, strlen(delimiter)) : NULL;
+
+    return found && bytes_take(from, found - from->data, taken) &&
+           bytes_skip(from, strlen(delimiter));
+}
+
+struct bytes bytes_take_while(struct bytes *from, int (*test)(int))
+{
+    size_t count = 0;
+
+    while (count < from->size && test((unsigned char)from->data[count]))
+        count++;
+    return bytes_take_at_most(from, count);
+}
+
 bool bytes_drop_suffix(struct bytes *from, const char *suffix)
 {
     size_t length = strlen(suffix);

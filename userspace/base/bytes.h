@@ -50,8 +50,10 @@ bool bytes_take_number(struct bytes *from, size_t width, size_t *big_endian);
 bool bytes_take_counted(struct bytes *from, size_t width, struct bytes *taken);
 /* The delimiter is dropped. */
 bool bytes_take_until(struct bytes *from, char delimiter, struct bytes *taken);
+bool bytes_take_through(struct bytes *from, const char *delimiter, struct bytes *taken);
 bool bytes_drop_suffix(struct bytes *from, const char *suffix);
 struct bytes bytes_take_at_most(struct bytes *from, uint64_t count);
+struct bytes bytes_take_while(struct bytes *from, int (*test)(int));
 /* Up to the first of DELIMITERS, which stays, or else everything. */
 struct bytes bytes_take_before(struct bytes *from, const char *delimiters);
 

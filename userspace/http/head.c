@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "policy/middleware.h"
 
 #define MALFORMED(refusal, ...) refuse(refusal, 400, "malformed_request", __VA_ARGS__)
 
@@ -51,10 +52,7 @@ static int is_ascii(int byte)
 
 static bool is_utf8(struct bytes text)
 {
-    if (bytes_all(text, is_ascii))
-        return true;
-    json_auto_t *checked = json_stringn(text.data, text.size);
-    return checked != NULL;
+    return bytes_all(text, is_ascii) || text_is_utf8(text);
 }
 
 /* Each option in a Connection field also names a field that must not travel on. */
@@ -77,7 +75,7 @@ static bool apply_connection(struct head *head, struct bytes options, bool *upgr
     return true;
 }
 
-static bool interpret_field(struct head *head, const struct field *field, enum role role,
+static bool interpret_field(struct head *head, const struct http_field *field, enum role role,
                             bool *upgrades, struct refusal *refusal)
 {
     switch (role) {
@@ -119,7 +117,7 @@ bool head_interpret(struct head *head, struct refusal *refusal)
     head->closes = head->is_http10;
     head->framing = head->has_length ? FRAMING_LENGTH : FRAMING_NONE;
     for (size_t i = 0; i < head->field_count; i++) {
-        struct field *field = &head->fields[i];
+        struct http_field *field = &head->fields[i];
         enum role role = role_of(field->name);
         field->value = bytes_trim(field->value);
         if (!interpret_field(head, field, role, &upgrades, refusal))

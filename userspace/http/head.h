@@ -6,7 +6,7 @@
 
 #include "dns/name.h"
 #include "http/refusal.h"
-#include "policy/network.h"
+#include "policy/request.h"
 
 #define HEAD_FIELDS_MAX 256
 
@@ -15,10 +15,6 @@ enum framing {
     FRAMING_LENGTH,
     FRAMING_CHUNKED,
     FRAMING_UNTIL_CLOSE,
-};
-
-struct field {
-    struct bytes name, value;
 };
 
 /* Its views point into the input that it was parsed from. */
@@ -38,7 +34,7 @@ struct head {
     struct bytes upgrade; /* the protocol, where the message asks to switch or agrees to */
 
     size_t field_count;
-    struct field *fields;
+    struct http_field *fields;
 };
 
 /* The host and port that a request names. */

@@ -124,7 +124,7 @@ static void await_request(struct session *session)
 
 static void read_request(struct session *session)
 {
-    struct field fields[HEAD_FIELDS_MAX];
+    struct http_field fields[HEAD_FIELDS_MAX];
     struct head head = {.fields = fields};
     struct refusal refusal;
 
@@ -231,7 +231,7 @@ static void forward_response_head(struct session *session, struct head *head)
 static bool read_response(struct session *session)
 {
     struct exchange *exchange = session->exchange;
-    struct field fields[HEAD_FIELDS_MAX];
+    struct http_field fields[HEAD_FIELDS_MAX];
     struct head head = {.fields = fields};
     struct refusal refusal;
 

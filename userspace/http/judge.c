@@ -5,17 +5,6 @@
 
 static const struct decision denied = {.verdict = VERDICT_DENY};
 
-static struct connection connection_to(const struct session *session, const char *host)
-{
-    return (struct connection){
-        .binaries = session->binaries,
-        .binary_count = session->binary_count,
-        .host = host,
-        .port = session->caller.port,
-        .address = &session->caller.address,
-    };
-}
-
 /* Why the address is out of bounds for reasons that lie with the host, not the policy; or NULL. */
 static const char *host_objection(const struct session *session,
                                   const struct connection *connection)
@@ -33,7 +22,7 @@ static const char *host_objection(const struct session *session,
 
 static struct decision decide_connection(const struct session *session, const char *host)
 {
-    struct connection connection = connection_to(session, host);
+    struct connection connection = session_connection(session, host);
     struct decision decision = policy_decide_connection(session->proxy->policy, &connection);
     const char *objection =
         decision.verdict == VERDICT_DENY ? NULL : host_objection(session, &connection);
@@ -170,7 +159,7 @@ bool judge_late_name(struct session *session, const struct name *name, struct re
 struct name judge_tunnel_target(const struct session *session)
 {
     struct osh_address anywhere = address_from_ipv4(OSH_UNRESOLVED_NET);
-    struct connection connection = connection_to(session, session->host.text);
+    struct connection connection = session_connection(session, session->host.text);
 
     /* The upstream proxy resolves a name for itself, and could be given another answer. */
     connection.address = &anywhere;
@@ -182,14 +171,14 @@ struct name judge_tunnel_target(const struct session *session)
 static struct decision judge_request(struct session *session, struct refusal *refusal)
 {
     const struct request *request = &session->request;
-    struct connection connection = connection_to(session, session->host.text);
+    struct connection connection = session_connection(session, session->host.text);
 
     if (!connection_can_be_judged(session, refusal) ||
         (host_objection(session, &connection) &&
          judge_connection(session, refusal).verdict == VERDICT_DENY))
         return denied;
-    struct decision decision = policy_decide_request(session->proxy->policy, &connection,
-                                                     request->method, &request->target);
+    struct decision decision =
+        policy_decide_request(session->proxy->policy, &connection, &request->asked);
     if (decision.verdict == VERDICT_ALLOW || decision.verdict == VERDICT_AUDIT)
         return decision;
 
@@ -259,6 +248,8 @@ struct decision judge_head(struct session *session, struct head *head, struct re
     bool secure = session->client->tls;
 
     request->method = head->method;
+    request->asked = (struct http_request){head->method, &request->target,
+                                           .asks_upgrade = head->upgrade.size > 0};
     request->origin = (struct origin){session->host, session->caller.port,
                                       session->caller.port != (secure ? 443 : 80)};
     if (streq(head->method, "CONNECT")) {

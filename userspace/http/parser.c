@@ -35,7 +35,7 @@ static int on_field_name(llhttp_t *llhttp, const char *data, size_t size)
         llhttp_set_error_reason(llhttp, "too many headers");
         return HPE_USER;
     }
-    head->fields[head->field_count++] = (struct field){.name = {data, size}};
+    head->fields[head->field_count++] = (struct http_field){.name = {data, size}};
     return 0;
 }
 

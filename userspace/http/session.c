@@ -1,7 +1,7 @@
 #include "http/session.h"
 
-#include "base/text.h"
 #include "base/route.h"
+#include "base/text.h"
 #include "http/tunnel.h"
 
 static bool sync_streams(struct session *session)
@@ -88,6 +88,17 @@ void session_free(struct session *session)
     exchange_free(session->exchange);
     free(session->binaries);
     free(session);
+}
+
+struct connection session_connection(const struct session *session, const char *host)
+{
+    return (struct connection){
+        .binaries = session->binaries,
+        .binary_count = session->binary_count,
+        .host = host,
+        .port = session->caller.port,
+        .address = &session->caller.address,
+    };
 }
 
 void session_set_host(struct session *session, const struct name *host)

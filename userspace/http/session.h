@@ -31,6 +31,7 @@ struct request {
     const char *method; /* NULL if there is none */
     struct origin origin;
     struct request_target target;
+    struct http_request asked; /* as the policy sees it */
 };
 
 struct session {
@@ -58,6 +59,9 @@ void proxy_session_ended(struct proxy *proxy);
 void session_start(struct proxy *proxy, int fd, const struct osh_caller *caller);
 void session_review(struct session *session);
 void session_free(struct session *session);
+
+/* What the policy is asked about. It points into the session. */
+struct connection session_connection(const struct session *session, const char *host);
 
 void session_set_host(struct session *session, const struct name *host);
 void session_clear_request(struct session *session);

@@ -1,9 +1,9 @@
 #include "http/tunnel.h"
 
+#include "base/route.h"
 #include "http/gateway.h"
 #include "http/judge.h"
 #include "http/parser.h"
-#include "base/route.h"
 
 #define ATTEMPTS_IN_ONE_DIAL 4U
 
@@ -147,7 +147,7 @@ static void take_status(struct tunnel *tunnel, unsigned status)
 static bool hear_proxy(struct tunnel *tunnel)
 {
     struct stream *carrier = tunnel->carrier;
-    struct field fields[HEAD_FIELDS_MAX];
+    struct http_field fields[HEAD_FIELDS_MAX];
     struct head head = {.fields = fields};
     struct refusal unused;
     bool moved = stream_sync(carrier);

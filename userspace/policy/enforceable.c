@@ -1,7 +1,8 @@
 /* What the format allows but this build cannot enforce. Such a policy is refused, never trimmed. */
 #include <stddef.h>
 
-#include "policy/policy.h"
+#include "base/text.h"
+#include "policy/middleware.h"
 
 /* A feature is in use when the member that it is read into is not all zero. */
 struct feature {
@@ -11,13 +12,6 @@ struct feature {
 
 #define FEATURE(name, record, member) \
     {name, offsetof(record, member), sizeof(((record *)0)->member)}
-
-static const enum protocol unenforced_protocols[] = {
-    PROTOCOL_WEBSOCKET,
-    PROTOCOL_GRAPHQL,
-    PROTOCOL_JSON_RPC,
-    PROTOCOL_MCP,
-};
 
 static const struct feature unenforced_credentials[] = {
     FEATURE("credential_binding", struct credential_options, provider),
@@ -56,11 +50,6 @@ static int check_endpoint_enforceable(const struct endpoint *endpoint, struct er
     const char *feature = first_in_use(&endpoint->credentials, unenforced_credentials,
                                        ARRAY_SIZE(unenforced_credentials));
 
-    for (size_t i = 0; i < ARRAY_SIZE(unenforced_protocols); i++) {
-        if (endpoint->protocol == unenforced_protocols[i])
-            return error_set(error, ENOTSUP, "rule \"%s\" uses \"protocol: %s\", " CANNOT_ENFORCE,
-                             key, protocol_name(endpoint->protocol));
-    }
     if (feature)
         return error_set(error, ENOTSUP, "rule \"%s\" uses \"%s\", " CANNOT_ENFORCE, key, feature);
     return 0;
@@ -76,9 +65,13 @@ int policy_check_enforceable(const struct policy *policy, struct error *error)
         if (result < 0)
             return result;
     }
-    if (policy->middlewares.count > 0)
-        return error_set(error, ENOTSUP, "\"%.200s\" is a middleware, " CANNOT_ENFORCE,
-                         policy->middlewares.items[0].key);
+    for (size_t i = 0; i < policy->middlewares.count; i++) {
+        const struct middleware *middleware = &policy->middlewares.items[i];
+        if (!streq(middleware->implementation, MIDDLEWARE_REDACTOR))
+            return error_set(error, ENOTSUP,
+                             "\"%.200s\" is an external middleware, " CANNOT_ENFORCE,
+                             middleware->key);
+    }
     if (feature)
         return error_set(error, ENOTSUP, "the policy uses \"%s\", " CANNOT_ENFORCE, feature);
     return 0;

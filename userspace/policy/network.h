@@ -16,7 +16,8 @@ struct decision {
     const char *rule;  /* the key of the rule that decided, or NULL */
     const char *error; /* for a refusal, OpenShell's word: "policy_denied", "ssrf_denied" */
     char reason[256];
-    bool needs_body; /* a request was denied only because its method and URL cannot decide it */
+    bool breaks_rules;  /* and nothing else is wrong with it, so audit mode lets it pass */
+    size_t body_wanted; /* denied only for now: ask again with the body, or this much of it */
 };
 
 struct connection {
@@ -49,11 +50,6 @@ struct request_target {
 int request_target_parse(const char *raw, size_t length, struct request_target *target,
                          struct error *error);
 void request_target_clear(struct request_target *target);
-
-/* Includes the connection's decision, so that it is right after a reload too. */
-struct decision policy_decide_request(const struct policy *policy,
-                                      const struct connection *connection, const char *method,
-                                      const struct request_target *target);
 
 /* Whether some binary may reach this name on some port. Other names are never looked up. */
 bool policy_lists_name(const struct policy *policy, const char *name);

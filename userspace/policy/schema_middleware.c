@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "policy/endpoint.h"
 #include "policy/host.h"
+#include "policy/middleware.h"
 #include "policy/schema.h"
 
 #define MIDDLEWARES_MAX 10
@@ -53,7 +54,7 @@ static int check_middleware(const struct reader *reader, const struct node *node
     if (middleware->include.count + middleware->exclude.count > PATTERNS_MAX)
         return node_refuse(reader, node, "endpoints",
                            "include and exclude hold more than %d patterns together", PATTERNS_MAX);
-    if (streq(middleware->implementation, "openshell/regex"))
+    if (streq(middleware->implementation, MIDDLEWARE_REDACTOR))
         return read_value(reader, &config, TYPE(RECORD(int, regex_fields)), &mode);
     if (text_after(middleware->implementation, "openshell/"))
         return node_refuse(reader, node, "middleware",

@@ -1,4 +1,4 @@
-#include "policy/network.h"
+#include "policy/request.h"
 #include "policy_text.h"
 
 #define PUBLIC "93.184.216.34"
@@ -30,7 +30,7 @@ static struct decision send_to(const struct policy *policy, const char *method, 
 
     require(request_target_parse(raw, strlen(raw), &target, &error) == 0, "%s", error.message);
     return policy_decide_request(policy, &(struct connection){curl, 2, "api.test", 443, NULL},
-                                 method, &target);
+                                 &(struct http_request){.method = method, .target = &target});
 }
 
 static enum verdict ask(const char *text, const char *method, const char *raw)
@@ -258,17 +258,6 @@ TEST(an_encoded_slash_needs_its_flag_in_either_mode)
     assert_contains(decision.reason, "allow_encoded_slash");
     assert_allowed(
         ask(ENDPOINT(API "access: read-only, allow_encoded_slash: true"), "GET", "/a%2fb"));
-}
-
-TEST(a_request_that_only_its_body_can_decide_is_denied)
-{
-    AUTO_POLICY file = load(RULES(RULE("a", API "access: full, protocol: rest") RULE(
-        "b", API "protocol: graphql, access: full, path: /graphql")));
-    struct decision decision = send_to(file.policy, "POST", "/graphql");
-
-    assert_denied(decision.verdict);
-    assert_true(decision.needs_body);
-    assert_allowed(send_to(file.policy, "POST", "/other").verdict);
 }
 
 /* The kernel's tables are filled from these three calls, without the index. */

@@ -1,7 +1,7 @@
 #include "policy/update.h"
 
 #include "policy/expiry.h"
-#include "policy/network.h"
+#include "policy/request.h"
 #include "policy_text.h"
 
 #define WORDS(...) {(char *[]){__VA_ARGS__}, ARRAY_SIZE(((char *[]){__VA_ARGS__}))}
@@ -121,12 +121,23 @@ TEST(allow_rule_leaves_the_preset_and_the_other_ports_as_they_were)
             0);
         assert_int_equal(policy_file_refresh(&file, &error), 0);
         for (size_t j = 0; j < ARRAY_SIZE(methods); j++)
-            assert_int_equal(policy_decide_request(file.policy, &one, methods[j], &root).verdict,
-                             policy_decide_request(file.policy, &two, methods[j], &root).verdict);
-        assert_int_equal(policy_decide_request(file.policy, &one, "DELETE", &added).verdict,
-                         VERDICT_ALLOW);
-        assert_int_equal(policy_decide_request(file.policy, &two, "DELETE", &added).verdict,
-                         VERDICT_DENY);
+            assert_int_equal(
+                policy_decide_request(file.policy, &one,
+                                      &(struct http_request){.method = methods[j], .target = &root})
+                    .verdict,
+                policy_decide_request(file.policy, &two,
+                                      &(struct http_request){.method = methods[j], .target = &root})
+                    .verdict);
+        assert_int_equal(
+            policy_decide_request(file.policy, &one,
+                                  &(struct http_request){.method = "DELETE", .target = &added})
+                .verdict,
+            VERDICT_ALLOW);
+        assert_int_equal(
+            policy_decide_request(file.policy, &two,
+                                  &(struct http_request){.method = "DELETE", .target = &added})
+                .verdict,
+            VERDICT_DENY);
     }
 }
 

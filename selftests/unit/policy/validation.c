@@ -217,15 +217,11 @@ static void assert_unenforceable(const char *text, const char *cause)
 TEST(what_cannot_be_enforced_is_refused_by_name)
 {
     EACH(assert_unenforceable,
-         {ENDPOINT(API "protocol: websocket, access: full"), "\"r\" uses \"protocol: websocket\""},
-         {ENDPOINT(API "protocol: graphql, access: full"), "graphql"},
-         {ENDPOINT(API "protocol: json-rpc, " ALLOW("method: a")), "json-rpc"},
-         {ENDPOINT(MCP "mcp: {allow_all_known_mcp_methods: true}"), "mcp"},
          {ENDPOINT(REST "access: full, credential_binding: {provider: p}"), "credential_binding"},
          {ENDPOINT(API "credential_signing: sigv4, signing_service: s3"), "credential_signing"},
          {ENDPOINT(API "request_body_credential_rewrite: true"), "request_body"},
          {ENDPOINT(API "websocket_credential_rewrite: true"), "websocket_credential"},
-         {POLICY(CHAIN("middleware: x, " EVERYWHERE)), "\"m\" is a middleware"},
+         {POLICY(CHAIN("middleware: x, " EVERYWHERE)), "\"m\" is an external middleware"},
          {POLICY("osh: {quiet: {hosts: [a.test]}}"), "osh.quiet"});
 }
 

@@ -1,6 +1,6 @@
 #include <iconv.h>
 
-#include "policy/network.h"
+#include "policy/request.h"
 #include "policy_text.h"
 #include "yaml/shipped.h"
 
@@ -159,7 +159,7 @@ static enum verdict ask_shipped(const char *name, const char *binary, const char
     assert_int_equal(policy_file_read(name, &file, &error), 0);
     assert_int_equal(request_target_parse(raw, strlen(raw), &target, &error), 0);
     return policy_decide_request(file.policy, &(struct connection){&binary, 1, host, 443, NULL},
-                                 method, &target)
+                                 &(struct http_request){.method = method, .target = &target})
         .verdict;
 }
 

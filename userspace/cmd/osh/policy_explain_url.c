@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "cmd/osh/policy_verbs.h"
 #include "policy/host.h"
-#include "policy/network.h"
+#include "policy/request.h"
 
 struct url {
     char *host;
@@ -76,8 +76,10 @@ static int explain_request(const struct policy *policy, const struct connection 
     if (request_target_parse(raw_target, strlen(raw_target), &target, &error) < 0)
         return explain_answer(false, "%s", error.message);
 
-    struct decision decision = policy_decide_request(policy, connection, method, &target);
-    if (decision.needs_body) {
+    struct http_request request = {method, &target,
+                                   .has_body = !streq(method, "GET") && !streq(method, "HEAD")};
+    struct decision decision = policy_decide_request(policy, connection, &request);
+    if (decision.body_wanted) {
         complain("rule %s: %s", decision.rule, decision.reason);
         return POLICY_EXIT_ERROR;
     }
