@@ -7,7 +7,7 @@ import subprocess
 from harness import (USER_ID, SystemTest, endpoint, execute, network_policy, put, slow_in_guests,
                      wait_until)
 from harness.commands import start
-from harness.settings import SERVERS
+from harness.settings import CACHE
 
 AS_USER = {"user": USER_ID, "group": USER_ID, "extra_groups": []}
 HOST, ADDRESS = "direct.test", "100.128.0.11"
@@ -77,8 +77,9 @@ class Clients(SystemTest):
             cp user {self.workdir}/key; echo "{HOST} $(cat host.pub)" > {self.workdir}/known
             git init -q repo; git -C repo -c user.name=a -c user.email=a@b commit -qm first \\
                 --allow-empty""", cwd=home, **AS_USER).check()
-        self.serve(2222, SERVERS / "usr/sbin/sshd", "-Def", "/dev/null", "-h", home / "host",
-                   "-o", f"ListenAddress={ADDRESS}:2222", "-o", "StrictModes=no",
+        self.serve(2222, CACHE / "openssh-server/usr/sbin/sshd", "-Def", "/dev/null",
+                   "-h", home / "host", "-o", f"ListenAddress={ADDRESS}:2222",
+                   "-o", "StrictModes=no",
                    "-o", "PidFile=none", "-o", f"AuthorizedKeysFile={home}/user.pub")
         ssh = f"ssh -i {self.workdir}/key -o UserKnownHostsFile={self.workdir}/known"
         script = (f"git -c core.sshCommand='{ssh}' clone -q ssh://{HOST}:2222{home}/repo && "
@@ -86,7 +87,7 @@ class Clients(SystemTest):
         self.assert_needs_rule(2222, "/usr/bin/git", ["sh", "-c", script], "first", "/ssh")
 
     def test_psql_with_and_without_tls(self):
-        programs = SERVERS / "usr/lib/postgresql/15/bin"
+        programs = CACHE / "postgresql-15/usr/lib/postgresql/15/bin"
         data = self.world.directory("postgres", USER_ID)
         execute(programs / "initdb", "--no-sync", "--no-locale", "-A", "trust", "-U", "test", data,
                 cwd=data, **AS_USER).check()

@@ -5,7 +5,8 @@ from pathlib import Path
 
 SOURCE = Path(__file__).resolve().parents[3]
 BUILD = Path(os.environ.get("OSH_BUILD_DIR", SOURCE / "build"))
-SERVERS = Path(os.environ.get("OSH_CACHE_DIR", "/var/cache/osh"), "servers")
+# scripts/deps unpacks each server's package here, under the package's name.
+CACHE = Path(os.environ.get("OSH_CACHE_DIR", "/var/cache/osh"))
 FORCED_BACKEND = os.environ.get("OSH_BACKEND")
 IN_GUEST = "OSH_GUEST_KERNEL" in os.environ
 
