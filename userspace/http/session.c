@@ -138,7 +138,7 @@ void session_dial(struct session *session)
     }
     stream_set_deadline(session->server, options->patience.dial);
     if (session->client->tls)
-        stream_start_tls(session->server, tls_connect_to(options->tls, &session->host));
+        stream_start_tls(session->server, tls_connect_to(options->tls, &session->host, false));
 }
 
 void session_hang_up(struct session *session, enum stream_end how)

@@ -10,7 +10,8 @@
 #include "http/trust.h"
 
 /* In ALPN's encoding. HTTP/1.0 is for the clients that offer nothing else. */
-static const unsigned char offered_protocols[] = "\x08http/1.1";
+static const unsigned char only_http1[] = "\x08http/1.1";
+static const unsigned char either_version[] = "\x02h2\x08http/1.1";
 static const unsigned char accepted_protocols[] = "\x08http/1.1\x08http/1.0";
 
 struct tls {
@@ -99,18 +100,18 @@ SSL *tls_accept_as(struct tls *tls, const struct name *host)
     return connection;
 }
 
-SSL *tls_connect_to(struct tls *tls, const struct name *host)
+SSL *tls_connect_to(struct tls *tls, const struct name *host, bool offers_http2)
 {
     if (!tls->connecting) {
         AUTO_FREE char *bundle = TAKE(tls->bundle_pem);
         tls->connecting = context_new(TLS_client_method());
         tls->trust = trust_new(bytes_of(bundle), tls->connecting);
-        require(SSL_CTX_set_alpn_protos(tls->connecting, offered_protocols,
-                                        sizeof(offered_protocols) - 1) == 0);
     }
 
     SSL *connection = must(SSL_new(tls->connecting));
     X509_VERIFY_PARAM *expected = SSL_get0_param(connection);
+    const unsigned char *offers = offers_http2 ? either_version : only_http1;
+    require(SSL_set_alpn_protos(connection, offers, strlen((const char *)offers)) == 0);
     SSL_set_connect_state(connection);
     X509_VERIFY_PARAM_set_hostflags(expected, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS |
                                                   X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
@@ -120,6 +121,15 @@ SSL *tls_connect_to(struct tls *tls, const struct name *host)
         require(X509_VERIFY_PARAM_set1_host(expected, host->text, 0) &&
                 SSL_set_tlsext_host_name(connection, host->text));
     return connection;
+}
+
+bool tls_speaks_http2(const SSL *connection)
+{
+    const unsigned char *protocol;
+    unsigned size;
+
+    SSL_get0_alpn_selected(connection, &protocol, &size);
+    return bytes_are((struct bytes){(const char *)protocol, size}, "h2");
 }
 
 bool tls_refused_peer(const SSL *connection)

@@ -15,6 +15,9 @@ void tls_free(struct tls *tls);
 SSL *tls_accept_as(struct tls *tls, const struct name *host);
 
 /* For the server's leg: its handshake fails unless the server proves to be HOST. */
-SSL *tls_connect_to(struct tls *tls, const struct name *host);
+SSL *tls_connect_to(struct tls *tls, const struct name *host, bool offers_http2);
+
+/* Once the handshake is over. */
+bool tls_speaks_http2(const SSL *connection);
 
 bool tls_refused_peer(const SSL *connection);

@@ -109,7 +109,7 @@ static void try_next_address(struct tunnel *tunnel)
     if (tunnel->proxy->uses_tls) {
         struct name host = {0};
         bytes_to_text(bytes_of(tunnel->proxy->host), host.text, sizeof(host.text));
-        stream_start_tls(tunnel->carrier, tls_connect_to(options->tls, &host));
+        stream_start_tls(tunnel->carrier, tls_connect_to(options->tls, &host, false));
     }
     buffer_reset(request);
     gateway_write_connect(session->proxy->gateway, &target, request);
