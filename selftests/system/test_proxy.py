@@ -54,14 +54,9 @@ class Proxy(SystemTest):
 
     def proxy_pid(self, sandbox):
         """Makes a request, and finds the proxy that this started."""
-        def proxies():
-            children = Path(f"/proc/{self.osh.pid}/task/{self.osh.pid}/children").read_text()
-            return {int(pid) for pid in children.split()
-                    if Path(f"/proc/{pid}/comm").read_text() == "osh-proxy\n"}
-
-        before = proxies()
+        before = self.osh.proxies()
         self.assert_succeeds(sandbox.exec("curl", "-fsS", "https://api.test/"))
-        (pid,) = proxies() - before
+        (pid,) = self.osh.proxies() - before
         return pid
 
     def test_every_request_on_a_connection_is_judged_in_canonical_form(self):

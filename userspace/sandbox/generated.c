@@ -8,16 +8,25 @@
 #include "base/io.h"
 #include "base/text.h"
 #include "sandbox/grants.h"
+#include "sandbox/java_store.h"
 
 #define AUTHORITY_FILE GENERATED_DIRECTORY "/ca.pem"
 #define GIT_FILE GENERATED_DIRECTORY "/gitconfig"
 #define BUNDLE_FILE GENERATED_DIRECTORY "/ca-bundle.pem"
+#define JAVA_FILE GENERATED_DIRECTORY "/cacerts"
+#define BUNDLE_BYTES_MAX (64UL << 20)
 
 const char *const system_bundles[] = {
     "/etc/ssl/certs/ca-certificates.crt",
     "/etc/pki/tls/certs/ca-bundle.crt",
     "/etc/ssl/ca-bundle.pem",
     NULL,
+};
+
+/* What the distributions' Java packages link their cacerts to. */
+static const char *const java_stores[] = {
+    "/etc/ssl/certs/java/cacerts",
+    "/etc/pki/ca-trust/extracted/java/cacerts",
 };
 
 /* TEXT comes first, so that it wins over anything in the file REST, which may be -1. */
@@ -31,6 +40,27 @@ static int write_file(const char *path, const char *text, int rest)
     while (rest >= 0 && (copied = sendfile(fd, rest, NULL, 1 << 24)) > 0)
         continue;
     return copied < 0 ? -errno : 0;
+}
+
+static bool host_has_java(void)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(java_stores); i++)
+        if (access(java_stores[i], F_OK) == 0)
+            return true;
+    return false;
+}
+
+static int write_java_store(void)
+{
+    CLEANUP(buffer_free) struct buffer store = {0};
+    AUTO_FREE char *pem = NULL;
+    size_t size;
+    int r = io_read_file(AT_FDCWD, BUNDLE_FILE, BUNDLE_BYTES_MAX, &pem, &size);
+
+    if (r < 0)
+        return r;
+    java_store_write(&store, (struct bytes){pem, size});
+    return io_write_file(AT_FDCWD, JAVA_FILE, 0644, buffer_bytes(&store).data, buffer_size(&store));
 }
 
 /* Covers TARGET itself if it is a symlink, as resolv.conf often is, into the hidden /run. */
@@ -58,6 +88,8 @@ int generated_files_lay_over(struct error *error)
     }
     for (size_t i = 0; r == 0 && system_bundles[i]; i++)
         r = lay_over(BUNDLE_FILE, system_bundles[i]);
+    for (size_t i = 0; r == 0 && i < ARRAY_SIZE(java_stores); i++)
+        r = lay_over(JAVA_FILE, java_stores[i]);
     return r < 0 ? error_system(error, r, "cannot mount the sandbox's generated files") : 0;
 }
 
@@ -92,6 +124,8 @@ int generated_files_install(const struct sandbox_spec *spec, int trust, struct e
     int r = mkdir(GENERATED_DIRECTORY, 0755) < 0 ? -errno : 0;
     for (size_t i = 0; r == 0 && i < ARRAY_SIZE(files); i++)
         r = write_file(files[i].path, files[i].text, files[i].rest);
+    if (r == 0 && host_has_java())
+        r = write_java_store();
     /* Under BPF-LSM, a new policy may need mount points in there. */
     if (r == 0 && spec->backend == OSH_BACKEND_LANDLOCK &&
         mount(NULL, "/run", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV, NULL) <

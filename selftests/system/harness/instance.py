@@ -53,6 +53,11 @@ class Instance:
     def pid(self) -> int:
         return int((self.state / "oshd.pid").read_text())
 
+    def proxies(self) -> set[int]:
+        children = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text()
+        return {int(pid) for pid in children.split()
+                if Path(f"/proc/{pid}/comm").read_text() == "osh-proxy\n"}
+
     @property
     def daemon_log(self) -> str:
         path = self.state / "oshd.log"

@@ -42,7 +42,7 @@ http {{
 """
 
 
-def _accepts(address: str, port: int) -> bool:
+def accepts(address: str, port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex((address, port)) == 0
 
@@ -57,7 +57,7 @@ def serving(world: World, address: str, port: int, *command: Argument,
 
     def is_up() -> bool:
         assert server.poll() is None, f"{command[0]} ended: {log.read_text()}"
-        return _accepts(address, port)
+        return accepts(address, port)
 
     with server:
         try:
