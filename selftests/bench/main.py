@@ -10,6 +10,7 @@ import files
 import large_policy
 import launch
 import network
+import proxy
 import quarantine
 import workloads
 from harness import World
@@ -28,6 +29,9 @@ TIMED: dict[str, Benchmark] = {
     "connect": network.connect,
     "connect-rules": large_policy.connect,
     "reload": large_policy.reload,
+    "proxy": proxy.beside_haproxy,
+    "proxy-rules": proxy.rule_counts,
+    "proxy-memory": proxy.idle_memory,
 }
 # These run in a guest whose clock counts instructions.
 COUNTED: dict[str, Benchmark] = {
