@@ -14,7 +14,6 @@
 #define GIT_FILE GENERATED_DIRECTORY "/gitconfig"
 #define BUNDLE_FILE GENERATED_DIRECTORY "/ca-bundle.pem"
 #define JAVA_FILE GENERATED_DIRECTORY "/cacerts"
-#define BUNDLE_BYTES_MAX (64UL << 20)
 
 const char *const system_bundles[] = {
     "/etc/ssl/certs/ca-certificates.crt",
@@ -30,12 +29,12 @@ static const char *const java_stores[] = {
 };
 
 /* TEXT comes first, so that it wins over anything in the file REST, which may be -1. */
-static int write_file(const char *path, const char *text, int rest)
+static int write_file(const char *path, struct bytes text, int rest)
 {
     AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
     ssize_t copied = 0;
 
-    if (fd < 0 || io_write_all(fd, text, strlen(text)) < 0)
+    if (fd < 0 || io_write_all(fd, text.data, text.size) < 0)
         return -errno;
     while (rest >= 0 && (copied = sendfile(fd, rest, NULL, 1 << 24)) > 0)
         continue;
@@ -50,17 +49,33 @@ static bool host_has_java(void)
     return false;
 }
 
-static int write_java_store(void)
+struct host_trust host_trust_open(const struct sandbox_spec *spec)
 {
-    CLEANUP(buffer_free) struct buffer store = {0};
-    AUTO_FREE char *pem = NULL;
-    size_t size;
-    int r = io_read_file(AT_FDCWD, BUNDLE_FILE, BUNDLE_BYTES_MAX, &pem, &size);
+    AUTO_FREE char *entries = xformat("%s/" JAVA_ENTRIES_FILE, spec->state_directory);
 
-    if (r < 0)
-        return r;
-    java_store_write(&store, (struct bytes){pem, size});
-    return io_write_file(AT_FDCWD, JAVA_FILE, 0644, buffer_bytes(&store).data, buffer_size(&store));
+    return (struct host_trust){
+        .bundle = open(spec->trust_file, O_RDONLY | O_CLOEXEC),
+        .java_entries = host_has_java() ? open(entries, O_RDONLY | O_CLOEXEC) : -1,
+    };
+}
+
+void host_trust_close(struct host_trust *trust)
+{
+    close_fd(&trust->bundle);
+    close_fd(&trust->java_entries);
+}
+
+static int write_java_store(const char *authority, int host_entries)
+{
+    CLEANUP(buffer_free) struct buffer start = {0}, own_entry = {0};
+    struct stat status;
+
+    if (fstat(host_entries, &status) < 0)
+        return -errno;
+    java_store_add_entries(&own_entry, bytes_of(authority));
+    java_store_add_head(&start, buffer_size(&own_entry) + status.st_size);
+    buffer_add(&start, buffer_bytes(&own_entry));
+    return write_file(JAVA_FILE, buffer_bytes(&start), host_entries);
 }
 
 /* Covers TARGET itself if it is a symlink, as resolv.conf often is, into the hidden /run. */
@@ -93,7 +108,8 @@ int generated_files_lay_over(struct error *error)
     return r < 0 ? error_system(error, r, "cannot mount the sandbox's generated files") : 0;
 }
 
-int generated_files_install(const struct sandbox_spec *spec, int trust, struct error *error)
+int generated_files_install(const struct sandbox_spec *spec, const struct host_trust *trust,
+                            struct error *error)
 {
     const struct identity *who = &spec->identity;
     struct utsname host = {0};
@@ -118,14 +134,14 @@ int generated_files_install(const struct sandbox_spec *spec, int trust, struct e
         {GENERATED_DIRECTORY "/group", who->gid == who->uid ? group : "", groups},
         {GIT_FILE, git, -1},
         {AUTHORITY_FILE, spec->authority, -1},
-        {BUNDLE_FILE, spec->authority, trust},
+        {BUNDLE_FILE, spec->authority, trust->bundle},
     };
 
     int r = mkdir(GENERATED_DIRECTORY, 0755) < 0 ? -errno : 0;
     for (size_t i = 0; r == 0 && i < ARRAY_SIZE(files); i++)
-        r = write_file(files[i].path, files[i].text, files[i].rest);
-    if (r == 0 && host_has_java())
-        r = write_java_store();
+        r = write_file(files[i].path, bytes_of(files[i].text), files[i].rest);
+    if (r == 0 && trust->java_entries >= 0)
+        r = write_java_store(spec->authority, trust->java_entries);
     /* Under BPF-LSM, a new policy may need mount points in there. */
     if (r == 0 && spec->backend == OSH_BACKEND_LANDLOCK &&
         mount(NULL, "/run", NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | MS_NOSUID | MS_NODEV, NULL) <

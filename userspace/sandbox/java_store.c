@@ -1,5 +1,4 @@
-/* RFC 7292. Written without OpenSSL, which would take longer to parse a bundle than a start takes.
- */
+/* RFC 7292. It is written by hand because osh-init is static, and has no OpenSSL. */
 #include "sandbox/java_store.h"
 
 #include "base/memory.h"
@@ -35,7 +34,7 @@ static const struct layer around_certificate[] = {
     {.tag = OCTET_STRING},
 };
 
-static const struct layer around_bags[] = {
+static const struct layer around_entries[] = {
     {.tag = SEQUENCE, .before = LITERAL(VERSION_3)}, /* PFX */
     {.tag = SEQUENCE, .before = LITERAL(OID_DATA)},
     {.tag = EXPLICIT_0},
@@ -69,20 +68,24 @@ static size_t content_length(const struct layer *layers, size_t count, size_t co
     return length;
 }
 
-static void add_nested(struct buffer *out, const struct layer *layers, size_t count,
-                       struct bytes core)
+static void open_layers(struct buffer *out, const struct layer *layers, size_t count, size_t core)
 {
     for (size_t i = 0; i < count; i++) {
-        size_t length = content_length(&layers[i], count - i, core.size);
+        size_t length = content_length(&layers[i], count - i, core);
         size_t width = long_form_width(length);
         buffer_add_number(out, 1, layers[i].tag);
         buffer_add_number(out, 1, width > 0 ? 0x80 | width : length);
         buffer_add_number(out, width, length);
         buffer_add(out, layers[i].before);
     }
-    buffer_add(out, core);
-    while (count-- > 0)
-        buffer_add(out, layers[count].after);
+}
+
+static void add_entry(struct buffer *store, struct bytes certificate)
+{
+    open_layers(store, around_certificate, ARRAY_SIZE(around_certificate), certificate.size);
+    buffer_add(store, certificate);
+    for (size_t i = ARRAY_SIZE(around_certificate); i-- > 0;)
+        buffer_add(store, around_certificate[i].after);
 }
 
 /* Skips line ends, padding and whatever else is no digit. */
@@ -119,9 +122,14 @@ static bool is_one_sequence(struct bytes der)
            bytes_take_counted(&der, form - 0x80, &(struct bytes){0}) && der.size == 0;
 }
 
-void java_store_write(struct buffer *store, struct bytes pem)
+void java_store_add_head(struct buffer *store, size_t size)
 {
-    CLEANUP(buffer_free) struct buffer bags = {0}, certificate = {0};
+    open_layers(store, around_entries, ARRAY_SIZE(around_entries), size);
+}
+
+void java_store_add_entries(struct buffer *store, struct bytes pem)
+{
+    CLEANUP(buffer_free) struct buffer certificate = {0};
     struct bytes text;
 
     while (bytes_take_through(&pem, "-----BEGIN CERTIFICATE-----", &text) &&
@@ -129,8 +137,6 @@ void java_store_write(struct buffer *store, struct bytes pem)
         buffer_reset(&certificate);
         add_base64_decoded(&certificate, text);
         if (is_one_sequence(buffer_bytes(&certificate)))
-            add_nested(&bags, around_certificate, ARRAY_SIZE(around_certificate),
-                       buffer_bytes(&certificate));
+            add_entry(store, buffer_bytes(&certificate));
     }
-    add_nested(store, around_bags, ARRAY_SIZE(around_bags), buffer_bytes(&bags));
 }

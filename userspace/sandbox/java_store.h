@@ -4,5 +4,9 @@
 
 #include "base/bytes.h"
 
-/* Adds to STORE a PKCS #12 trust store of the certificates in PEM. Any password opens it. */
-void java_store_write(struct buffer *store, struct bytes pem);
+/* In the state directory. oshd converts the host's bundle ahead, so that no start waits for it. */
+#define JAVA_ENTRIES_FILE "java-entries"
+
+/* A PKCS #12 trust store, which any password opens, is a head and then entries of SIZE bytes. */
+void java_store_add_head(struct buffer *store, size_t size);
+void java_store_add_entries(struct buffer *store, struct bytes pem);

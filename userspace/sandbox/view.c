@@ -274,7 +274,7 @@ static int put_places(const struct sandbox_spec *spec, struct view *view, bool o
 
 int view_build(const struct sandbox_spec *spec, struct view *view, int id_map, struct error *error)
 {
-    AUTO_CLOSE int trust = open(spec->trust_file, O_RDONLY | O_CLOEXEC);
+    CLEANUP(host_trust_close) struct host_trust trust = host_trust_open(spec);
 
     int r = restrict_mounts(AT_FDCWD, "/", false);
     if (r < 0)
@@ -283,7 +283,7 @@ int view_build(const struct sandbox_spec *spec, struct view *view, int id_map, s
         return r;
     if (mounts_enforce(spec) && (r = restrict_mounts(AT_FDCWD, "/", true)) < 0)
         return error_system(error, r, "cannot make the host's files read-only");
-    return put_places(spec, view, false, error) ?: generated_files_install(spec, trust, error);
+    return put_places(spec, view, false, error) ?: generated_files_install(spec, &trust, error);
 }
 
 int view_amend(const struct sandbox_spec *spec, struct view *view, int id_map, int init,

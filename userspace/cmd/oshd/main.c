@@ -10,6 +10,7 @@
 #include "kernel/cgroup.h"
 #include "kernel/generations.h"
 #include "sandbox/generated.h"
+#include "sandbox/java_store.h"
 
 #define PID_FILE "oshd.pid"
 #define TICK_MICROSECONDS 100000
@@ -118,6 +119,9 @@ static int take_host_settings(struct daemon *daemon, struct error *error)
     if (daemon->settings.certificates)
         daemon->trust_file = mirrors_add(&daemon->mirrors, daemon->trust_file, "ca-bundle.pem",
                                          daemon->settings.certificates);
+    mirrors_add_converted(&daemon->mirrors, daemon->trust_file,
+                          xformat("%s/" JAVA_ENTRIES_FILE, daemon->directory),
+                          java_store_add_entries);
     return mirrors_refresh(&daemon->mirrors, error);
 }
 

@@ -10,15 +10,29 @@
 
 #define SOURCE_BYTES_MAX (64UL << 20)
 
+static struct mirror *next_mirror(struct mirrors *mirrors)
+{
+    assert(mirrors->count < ARRAY_SIZE(mirrors->files));
+    return &mirrors->files[mirrors->count++];
+}
+
 const char *mirrors_add(struct mirrors *mirrors, const char *source, const char *name,
                         const char *appendix)
 {
-    assert(mirrors->count < ARRAY_SIZE(mirrors->files));
-    struct mirror *mirror = &mirrors->files[mirrors->count++];
+    struct mirror *mirror = next_mirror(mirrors);
 
     *mirror = (struct mirror){
         .source = source, .copy = xformat("%s/%s", mirrors->directory, name), .appendix = appendix};
     return mirror->copy;
+}
+
+void mirrors_add_converted(struct mirrors *mirrors, const char *source, char *path,
+                           void (*convert)(struct buffer *copy, struct bytes source))
+{
+    struct mirror *mirror = next_mirror(mirrors);
+
+    *mirror = (struct mirror){.source = source, .appendix = "", .convert = convert};
+    mirror->copy = path;
 }
 
 void mirrors_init(struct mirrors *mirrors, const char *state_directory)
@@ -47,7 +61,13 @@ static int copy(const struct mirror *mirror, const char *directory)
     if ((mkdir(directory, 0) < 0 && errno != EEXIST) || chmod(directory, 0755) < 0)
         return -errno;
     AUTO_FREE char *whole = xformat("%s\n%s", text ?: "", mirror->appendix);
-    r = io_write_file(AT_FDCWD, draft, 0600, whole, strlen(whole));
+    CLEANUP(buffer_free) struct buffer converted = {0};
+    struct bytes content = bytes_of(whole);
+    if (mirror->convert) {
+        mirror->convert(&converted, content);
+        content = buffer_bytes(&converted);
+    }
+    r = io_write_file(AT_FDCWD, draft, 0600, content.data, content.size);
     if (r < 0)
         return r;
     return chmod(draft, 0644) < 0 || rename(draft, mirror->copy) < 0 ? -errno : 0;
