@@ -9,6 +9,7 @@ import zipfile
 from pathlib import Path
 
 from harness import Instance, SystemTest, endpoint, execute, network_policy, put, slow_in_guests
+from harness.peers import HOST, NGINX_HTTP1, nginx
 
 URL = "https://api.test/files"
 GREETING = "hello from api.test\n"
@@ -95,6 +96,22 @@ class Authority(TrustTest):
         self.assertIn("/run/osh/ca.pem", holding("CERTIFICATE"))
         self.assertEqual(holding("PRIVATE.KEY"), [])
         self.assertNotIn("osh-proxy", shell.run("cat /proc/[0-9]*/comm").stdout)
+
+
+@slow_in_guests
+class Resumption(SystemTest):
+    def test_servers_session_is_resumed_only_for_the_name_that_it_proved(self):
+        self.enterContext(nginx(self.world, self.workdir))
+        self.world.dns.records["uncertified.test"] = self.world.addresses[HOST]
+        sandbox = self.sandbox(network_policy(*(
+            endpoint(host, NGINX_HTTP1, protocol="rest", access="read-only")
+            for host in (HOST, "uncertified.test"))))
+
+        def ask(host):
+            return sandbox.exec("curl", "-fsS", f"https://{host}:{NGINX_HTTP1}/resumed")
+
+        self.assertEqual([ask(HOST).stdout for _ in range(3)], [".\n", "r\n", "r\n"])
+        self.assert_fails(ask("uncertified.test"), "502")
 
 
 @slow_in_guests

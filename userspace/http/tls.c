@@ -7,6 +7,7 @@
 #include "base/address.h"
 #include "base/memory.h"
 #include "http/authority.h"
+#include "http/resumption.h"
 #include "http/trust.h"
 
 /* In ALPN's encoding. HTTP/1.0 is for the clients that offer nothing else. */
@@ -18,6 +19,7 @@ struct tls {
     char *authority_pem, *bundle_pem; /* until they are parsed */
     struct authority *authority;
     struct trust *trust;
+    struct resumption *resumption;
     SSL_CTX *accepting, *connecting;
 };
 
@@ -45,6 +47,7 @@ void tls_free(struct tls *tls)
     SSL_CTX_free(tls->connecting);
     authority_free(tls->authority);
     trust_free(tls->trust);
+    resumption_free(tls->resumption);
     free(tls);
 }
 
@@ -106,6 +109,7 @@ SSL *tls_connect_to(struct tls *tls, const struct name *host, bool offers_http2)
         AUTO_FREE char *bundle = TAKE(tls->bundle_pem);
         tls->connecting = context_new(TLS_client_method());
         tls->trust = trust_new(bytes_of(bundle), tls->connecting);
+        tls->resumption = resumption_new(tls->connecting);
     }
 
     SSL *connection = must(SSL_new(tls->connecting));
@@ -120,6 +124,7 @@ SSL *tls_connect_to(struct tls *tls, const struct name *host, bool offers_http2)
     else
         require(X509_VERIFY_PARAM_set1_host(expected, host->text, 0) &&
                 SSL_set_tlsext_host_name(connection, host->text));
+    resumption_offer(tls->resumption, connection);
     return connection;
 }
 
