@@ -19,11 +19,15 @@ RULES = 1000
 LARGE_MB = 50
 H2LOAD = "/usr/bin/h2load"
 
-# It listens on loopback, as osh-proxy does, on the ports of the server behind it.
+# Like osh-proxy, it listens on loopback, uses AES-128, and resumes sessions only with the server.
 HAPROXY = """
 global
     nbthread 1
     maxconn 200
+    ssl-default-bind-ciphersuites TLS_AES_128_GCM_SHA256
+    ssl-default-server-ciphersuites TLS_AES_128_GCM_SHA256
+    ssl-default-bind-options no-tls-tickets
+    tune.ssl.cachesize 0
 defaults
     mode http
     timeout connect 30s
