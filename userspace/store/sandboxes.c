@@ -26,8 +26,10 @@ int store_set_runtime(struct store *store, int64_t sandbox, const json_t *runtim
         store_query(store, "UPDATE sandboxes SET runtime = ? WHERE id = ?", "ji", runtime, sandbox),
         error);
 
+    /* A commit that failed since has taken the row with it. */
     if (r == 0 && runtime && sqlite3_changes(store->database) == 0)
-        return error_set(error, EIO, "the database could not take the sandbox's record");
+        return error_set(error, EIO,
+                         "the database could not take the sandbox's record; is its disk full?");
     return r;
 }
 
