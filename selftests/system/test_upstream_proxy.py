@@ -200,7 +200,7 @@ class UpstreamProxy(NetworkTest):
                 result = sandbox.run(
                     "curl", "-si", f"https://{host}/", f"http://{host}:7/",
                     policy=network_policy(endpoint(host, **REST), endpoint(host, ECHO_PORT)))
-                for part in "502 Bad Gateway", error, words:
+                for part in "HTTP/2 502", error, words:
                     self.assert_fails(result, saying=part)
                 self.assert_denials(sandbox, {f"GET https://{host}/": words, f"{host}:7": words})
                 self.assertNotIn("Basic", str([result, sandbox.logs()]))

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "http/refusal.h"
 #include "policy/middleware.h"
 
 #define MALFORMED(refusal, ...) refuse(refusal, 400, "malformed_request", __VA_ARGS__)
@@ -15,6 +16,7 @@ enum role {
     ROLE_CODING,
     ROLE_CONNECTION,
     ROLE_UPGRADE,
+    ROLE_TRAILERS,
 };
 
 static enum role role_of(struct bytes name)
@@ -30,8 +32,7 @@ static enum role role_of(struct bytes name)
         ROLE("connection", ROLE_CONNECTION),
         ROLE("upgrade", ROLE_UPGRADE),
         ROLE("keep-alive", ROLE_DROPPED),
-        ROLE("te", ROLE_DROPPED),
-        ROLE("trailer", ROLE_DROPPED),
+        ROLE("te", ROLE_TRAILERS),
         ROLE("proxy-connection", ROLE_DROPPED),
         ROLE("proxy-authorization", ROLE_DROPPED),
         /* It would send the client looking for the server where the proxy is not. */
@@ -102,6 +103,9 @@ static bool interpret_field(struct head *head, const struct http_field *field, e
     case ROLE_UPGRADE:
         head->upgrade = field->value;
         return true;
+    case ROLE_TRAILERS:
+        head->accepts_trailers |= bytes_contain(field->value, bytes_of("trailers"));
+        return true;
     default:
         /* Servers do send Latin-1, and no rule reads a response. */
         return !head->method || is_utf8(field->value) ||
@@ -132,7 +136,7 @@ bool head_interpret(struct head *head, struct refusal *refusal)
 
     if (!upgrades || (!head->method && head->status != 101))
         head->upgrade = (struct bytes){0};
-    if (head->method && !head->has_host && !head->is_http10)
+    if (head->method && !head->has_host && !head->is_http10 && !head->is_http2)
         return MALFORMED(refusal, "HTTP/1.1 without Host");
     return true;
 }
@@ -182,6 +186,51 @@ bool head_take_origin(struct head *head, bool secure, struct origin *origin,
     return true;
 }
 
+bool method_expects_body(const char *method)
+{
+    return streq(method, "POST") || streq(method, "PUT") || streq(method, "PATCH");
+}
+
+bool response_may_have_body(unsigned status, const char *answers)
+{
+    return status >= 200 && status != 204 && status != 304 && !streq(answers, "HEAD");
+}
+
+void head_drop_body(struct head *head)
+{
+    head->framing = FRAMING_NONE;
+    if (head->status < 200 || head->status == 204)
+        head->has_length = false;
+}
+
+const char *status_phrase(unsigned status)
+{
+    static const struct {
+        unsigned status;
+        const char *phrase;
+    } phrases[] = {
+        {100, "Continue"},          {200, "OK"},
+        {400, "Bad Request"},       {403, "Forbidden"},
+        {404, "Not Found"},         {408, "Request Timeout"},
+        {413, "Content Too Large"}, {431, "Request Header Fields Too Large"},
+        {502, "Bad Gateway"},
+    };
+
+    for (size_t i = 0; i < ARRAY_SIZE(phrases); i++)
+        if (phrases[i].status == status)
+            return phrases[i].phrase;
+    return "";
+}
+
+void target_write(const struct request_target *target, struct buffer *text)
+{
+    buffer_add_text(text, target->path);
+    if (target->query) {
+        buffer_add_text(text, "?");
+        buffer_add_text(text, target->query);
+    }
+}
+
 void origin_write(const struct origin *origin, struct buffer *text)
 {
     bool is_ipv6 = strchr(origin->host.text, ':');
@@ -222,11 +271,7 @@ void head_write_request(const struct head *head, const struct origin *origin,
 {
     buffer_add_text(text, head->method);
     buffer_add_text(text, " ");
-    buffer_add_text(text, target->path);
-    if (target->query) {
-        buffer_add_text(text, "?");
-        buffer_add_text(text, target->query);
-    }
+    target_write(target, text);
     buffer_add_text(text, head->is_http10 ? " HTTP/1.0\r\nHost: " : " HTTP/1.1\r\nHost: ");
     origin_write(origin, text);
     write_fields(head, text);
@@ -239,4 +284,11 @@ void head_write_response(const struct head *head, struct buffer *text)
     buffer_add_text(text, " ");
     buffer_add(text, head->phrase);
     write_fields(head, text);
+}
+
+void head_write_last_chunk(const struct head *trailers, struct buffer *text)
+{
+    buffer_add_text(text, "0");
+    write_fields(&(struct head){.fields = trailers->fields, .field_count = trailers->field_count},
+                 text);
 }

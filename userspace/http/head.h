@@ -5,15 +5,18 @@
 #pragma once
 
 #include "dns/name.h"
-#include "http/refusal.h"
 #include "policy/request.h"
 
+struct refusal;
+
 #define HEAD_FIELDS_MAX 256
+#define REQUEST_HEAD_MAX 16384
+#define RESPONSE_HEAD_MAX 65536
 
 enum framing {
     FRAMING_NONE,
     FRAMING_LENGTH,
-    FRAMING_CHUNKED,
+    FRAMING_CHUNKED, /* or in HTTP/2, of no stated length */
     FRAMING_UNTIL_CLOSE,
 };
 
@@ -23,12 +26,13 @@ struct head {
     struct bytes target;
     unsigned status;
     struct bytes phrase;
-    bool is_http10;
+    bool is_http10, is_http2;
 
     enum framing framing;
     bool has_length;
     uint64_t length;
     bool closes; /* no message follows this one */
+    bool accepts_trailers;
     bool has_host;
     struct bytes host;
     struct bytes upgrade; /* the protocol, where the message asks to switch or agrees to */
@@ -54,7 +58,20 @@ bool head_interpret(struct head *head, struct refusal *refusal);
 bool head_take_origin(struct head *head, bool secure, struct origin *origin,
                       struct refusal *refusal);
 
+static inline bool head_needs_http1(const struct head *request)
+{
+    return request->is_http10 || request->upgrade.size > 0;
+}
+
+bool method_expects_body(const char *method);
+bool response_may_have_body(unsigned status, const char *answers);
+/* For a response that may have none. */
+void head_drop_body(struct head *head);
+const char *status_phrase(unsigned status);
+
+void target_write(const struct request_target *target, struct buffer *text);
 void origin_write(const struct origin *origin, struct buffer *text);
 void head_write_request(const struct head *head, const struct origin *origin,
                         const struct request_target *target, struct buffer *text);
 void head_write_response(const struct head *head, struct buffer *text);
+void head_write_last_chunk(const struct head *trailers, struct buffer *text);

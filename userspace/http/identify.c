@@ -59,7 +59,7 @@ static void take_tls(struct session *session, bool named)
         return;
     }
     stream_start_tls(session->client, tls);
-    http1_begin(session);
+    http1_client_begin(session);
 }
 
 static void take_opaque(struct session *session)
@@ -71,11 +71,15 @@ static void take_opaque(struct session *session)
         begin_opaque_relay(session, &decision);
         return;
     }
+    if (bytes_start_with(buffer_bytes(&session->client->in), HTTP2_OPENING)) {
+        http2_client_begin(session);
+        return;
+    }
     /* A client that only probed the port has nothing to be refused. */
     if (!stream_is_drained(session->client)) {
         CLEANUP(buffer_free) struct buffer response = {0};
         session_report_refusal(session, &refusal);
-        refusal_write(&refusal, true, &response);
+        refusal_write(&refusal, &response);
         stream_write(session->client, buffer_bytes(&response));
     }
     session_close(session, STREAM_CLOSED);
@@ -101,7 +105,7 @@ static void read_opening(struct session *session)
     if (opening == OPENING_TLS || opening == OPENING_TLS_UNNAMED) {
         take_tls(session, opening == OPENING_TLS);
     } else if (opening == OPENING_HTTP) {
-        http1_begin(session);
+        http1_client_begin(session);
     } else if (opening == OPENING_OTHER) {
         take_opaque(session);
     } else {

@@ -38,9 +38,11 @@ static struct decision decide_connection(const struct session *session, const ch
 static void explain(const struct decision *decision, struct refusal *refusal)
 {
     const char *error = decision->error ? decision->error : "policy_denied";
+    unsigned status = text_after(error, "invalid_")       ? 400
+                      : streq(error, "request_too_large") ? 413
+                                                          : 403;
 
-    refuse(refusal, streq(error, "invalid_request_target") ? 400 : 403, error, "%s",
-           decision->reason);
+    refuse(refusal, status, error, "%s", decision->reason);
     refusal->rule = decision->rule;
 }
 
@@ -112,7 +114,7 @@ struct decision judge_opaque(struct session *session, struct refusal *refusal)
     explain(&survey.strictest, refusal);
     if (survey.strictest.verdict == VERDICT_INSPECT) {
         refuse(refusal, 403, "unsupported_l7_protocol",
-               "this address is inspected, and the traffic is neither HTTP/1 nor TLS that names a "
+               "this address is inspected, and the traffic is neither HTTP nor TLS that names a "
                "server");
         refusal->rule = survey.strictest.rule;
     }
@@ -168,9 +170,11 @@ struct name judge_tunnel_target(const struct session *session)
                : session->host;
 }
 
-static struct decision judge_request(struct session *session, struct refusal *refusal)
+struct decision judge_request(struct session *session, const struct request *request,
+                              struct refusal *refusal)
 {
-    const struct request *request = &session->request;
+    /* In the clear, the streams of one connection can be for several names. */
+    session_set_host(session, &request->origin.host);
     struct connection connection = session_connection(session, session->host.text);
 
     if (!connection_can_be_judged(session, refusal) ||
@@ -182,83 +186,18 @@ static struct decision judge_request(struct session *session, struct refusal *re
     if (decision.verdict == VERDICT_ALLOW || decision.verdict == VERDICT_AUDIT)
         return decision;
 
-    if (judge_connection(session, refusal).verdict != VERDICT_DENY) {
-        explain(&decision, refusal);
-        refusal->method = request->method;
-        refusal->path = request->target.path;
-        refusal->host = session->host.text;
-        refusal->port = session->caller.port;
-        refusal->binary = session->binaries[0];
-    }
-    return denied;
+    if (judge_connection(session, refusal).verdict == VERDICT_DENY)
+        return denied;
+    explain(&decision, refusal);
+    refusal->method = request->method;
+    refusal->path = request->target.path;
+    refusal->host = session->host.text;
+    refusal->port = session->caller.port;
+    refusal->binary = session->binaries[0];
+    return decision;
 }
 
 bool judge_request_again(struct session *session, struct refusal *refusal)
 {
-    return judge_request(session, refusal).verdict != VERDICT_DENY;
-}
-
-static bool canonicalize(struct bytes raw, struct request_target *target, struct refusal *refusal)
-{
-    CLEANUP(buffer_free) struct buffer rooted = {0};
-    struct error error;
-
-    /* What is left of an absolute target with no path. */
-    if (raw.size == 0 || bytes_start_with(raw, "?")) {
-        buffer_add_text(&rooted, "/");
-        buffer_add(&rooted, raw);
-        raw = buffer_bytes(&rooted);
-    }
-    return request_target_parse(raw.data, raw.size, target, &error) == 0 ||
-           refuse(refusal, 400, "invalid_request_target", "%s", error.message);
-}
-
-static bool origin_is_that_of_connection(struct session *session, struct refusal *refusal)
-{
-    const struct origin *origin = &session->request.origin;
-
-    /* With no TLS server name to go by, each request speaks for itself. */
-    if (!session->client->tls)
-        session_set_host(session, &origin->host);
-    if (streq(origin->host.text, session->host.text) && origin->port == session->caller.port)
-        return true;
-    return refuse(refusal, 403, "request_authority_mismatch",
-                  "the request is for %s:%u, but the connection is to %s:%u", origin->host.text,
-                  origin->port, session->host.text, session->caller.port);
-}
-
-/* After any other switch of protocol, requests could pass that no rule has seen. */
-static bool upgrade_is_supported(const struct head *head, struct refusal *refusal)
-{
-    if (head->upgrade.size == 0)
-        return true;
-    if (!bytes_are(head->upgrade, "websocket"))
-        return refuse(refusal, 403, "unsupported_l7_protocol",
-                      "an upgrade to %.*s cannot be inspected", (int)head->upgrade.size,
-                      head->upgrade.data);
-    if (!streq(head->method, "GET") || head->framing != FRAMING_NONE || head->is_http10)
-        return refuse(refusal, 400, "malformed_request",
-                      "a WebSocket upgrade must be an HTTP/1.1 GET with no body");
-    return true;
-}
-
-struct decision judge_head(struct session *session, struct head *head, struct refusal *refusal)
-{
-    struct request *request = &session->request;
-    bool secure = session->client->tls;
-
-    request->method = head->method;
-    request->asked = (struct http_request){head->method, &request->target,
-                                           .asks_upgrade = head->upgrade.size > 0};
-    request->origin = (struct origin){session->host, session->caller.port,
-                                      session->caller.port != (secure ? 443 : 80)};
-    if (streq(head->method, "CONNECT")) {
-        refuse(refusal, 403, "unsupported_l7_protocol", "a CONNECT tunnel cannot be inspected");
-        return denied;
-    }
-    if (!head_take_origin(head, secure, &request->origin, refusal) ||
-        !canonicalize(head->target, &request->target, refusal) ||
-        !origin_is_that_of_connection(session, refusal) || !upgrade_is_supported(head, refusal))
-        return denied;
-    return judge_request(session, refusal);
+    return judge_request(session, &session->request, refusal).verdict != VERDICT_DENY;
 }

@@ -27,8 +27,9 @@ bool judge_late_name(struct session *session, const struct name *name, struct re
 /* What the upstream proxy is asked for: the host, unless it is allowed only for its address. */
 struct name judge_tunnel_target(const struct session *session);
 
-/* Makes HEAD the session's request, in canonical form, and judges it. */
-struct decision judge_head(struct session *session, struct head *head, struct refusal *refusal);
+/* A denial may be only for want of the body. */
+struct decision judge_request(struct session *session, const struct request *request,
+                              struct refusal *refusal);
 
-/* Judges the session's request again, as a struct phase's review. */
+/* Judges the request that upgraded the session again, as a struct phase's review. */
 bool judge_request_again(struct session *session, struct refusal *refusal);

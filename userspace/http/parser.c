@@ -1,5 +1,6 @@
 #include "http/parser.h"
 
+#include <ctype.h>
 #include <stdio.h>
 
 #include "base/text.h"
@@ -12,7 +13,7 @@ static enum progress malformed(struct refusal *refusal, unsigned status, const c
 
 /*
  * llhttp gets a head only when it is whole, so that each of its spans is a whole item. While a
- * head is parsed its data is the struct head, and afterwards the stream that gets the body.
+ * head is parsed its data is the struct head, and afterwards the parser.
  */
 
 static int on_target(llhttp_t *llhttp, const char *data, size_t size)
@@ -53,15 +54,38 @@ static int on_field_value(llhttp_t *llhttp, const char *data, size_t size)
 
 static int on_chunk_data(llhttp_t *llhttp, const char *data, size_t size)
 {
-    char line[sizeof("ffffffffffffffff\r\n")];
+    leg_pass_data(((struct parser *)llhttp->data)->leg, (struct bytes){data, size});
+    return 0;
+}
 
-    /* An empty chunk would end the body. */
-    if (size == 0)
+static int add_to_trailer(llhttp_t *llhttp, struct bytes name, struct bytes value)
+{
+    struct parser *parser = llhttp->data;
+    struct field_list *trailers = &parser->trailers;
+
+    if (!parser->is_in_trailer)
+        field_list_add(trailers, bytes_of(""), bytes_of(""));
+    parser->is_in_trailer = true;
+    field_list_extend(trailers, name, value);
+    if (trailers->count <= HEAD_FIELDS_MAX && buffer_size(&trailers->text) <= REQUEST_HEAD_MAX)
         return 0;
-    snprintf(line, sizeof(line), "%zx\r\n", size);
-    stream_write(llhttp->data, bytes_of(line));
-    stream_write(llhttp->data, (struct bytes){data, size});
-    stream_write(llhttp->data, bytes_of("\r\n"));
+    llhttp_set_error_reason(llhttp, "the trailers are too large");
+    return HPE_USER;
+}
+
+static int on_trailer_name(llhttp_t *llhttp, const char *data, size_t size)
+{
+    return add_to_trailer(llhttp, (struct bytes){data, size}, bytes_of(""));
+}
+
+static int on_trailer_value(llhttp_t *llhttp, const char *data, size_t size)
+{
+    return add_to_trailer(llhttp, bytes_of(""), (struct bytes){data, size});
+}
+
+static int on_trailer_end(llhttp_t *llhttp)
+{
+    ((struct parser *)llhttp->data)->is_in_trailer = false;
     return 0;
 }
 
@@ -81,6 +105,9 @@ static const llhttp_settings_t head_callbacks = {
 
 static const llhttp_settings_t chunk_callbacks = {
     .on_body = on_chunk_data,
+    .on_header_field = on_trailer_name,
+    .on_header_value = on_trailer_value,
+    .on_header_value_complete = on_trailer_end,
     .on_message_complete = pause_parsing,
 };
 
@@ -138,10 +165,8 @@ static size_t consumed(const llhttp_t *llhttp, struct bytes input)
 
 static void frame_response(struct head *head, const char *answers)
 {
-    if (head->status < 200 || head->status == 204)
-        head->has_length = false;
-    if (head->status < 200 || head->status == 204 || head->status == 304 || streq(answers, "HEAD"))
-        head->framing = FRAMING_NONE;
+    if (!response_may_have_body(head->status, answers))
+        head_drop_body(head);
     else if (head->framing == FRAMING_NONE)
         head->framing = FRAMING_UNTIL_CLOSE;
     head->closes |= head->framing == FRAMING_UNTIL_CLOSE;
@@ -189,12 +214,40 @@ enum progress parser_read_head(struct parser *parser, struct stream *from, const
     return PROGRESS_DONE;
 }
 
-static enum progress forward_chunks(struct parser *parser, struct stream *from, struct stream *to,
+static bool trailers_are_valid(const struct head *trailers)
+{
+    for (size_t i = 0; i < trailers->field_count; i++) {
+        const struct http_field *field = &trailers->fields[i];
+        if (!bytes_all(field->name, isgraph) || bytes_contain(field->name, bytes_of(":")) ||
+            bytes_contain(field->value, bytes_of("\r")) ||
+            bytes_contain(field->value, bytes_of("\n")))
+            return false;
+    }
+    return true;
+}
+
+static enum progress end_chunks(struct parser *parser, struct refusal *refusal)
+{
+    struct head trailers = {.fields = field_list_view(&parser->trailers),
+                            .field_count = parser->trailers.count};
+
+    if (!trailers_are_valid(&trailers))
+        return malformed(refusal, 400, "a trailer is malformed");
+    if (!head_interpret(&trailers, refusal))
+        return PROGRESS_REFUSED;
+    parser->framing = FRAMING_NONE;
+    leg_pass_end(parser->leg, &trailers);
+    field_list_reset(&parser->trailers);
+    parser->is_in_trailer = false;
+    return PROGRESS_DONE;
+}
+
+static enum progress forward_chunks(struct parser *parser, struct stream *from,
                                     struct refusal *refusal)
 {
     struct bytes input = buffer_bytes(&from->in);
 
-    parser->llhttp.data = to;
+    parser->llhttp.data = parser;
     llhttp_errno_t outcome = llhttp_execute(&parser->llhttp, input.data, input.size);
     if (outcome == HPE_OK) {
         buffer_consume(&from->in, input.size);
@@ -203,22 +256,21 @@ static enum progress forward_chunks(struct parser *parser, struct stream *from, 
     if (outcome != HPE_PAUSED)
         return malformed(refusal, 400, llhttp_get_error_reason(&parser->llhttp));
     buffer_consume(&from->in, consumed(&parser->llhttp, input));
-    stream_write(to, bytes_of("0\r\n\r\n"));
-    parser->framing = FRAMING_NONE;
-    return PROGRESS_DONE;
+    return end_chunks(parser, refusal);
 }
 
-enum progress parser_forward_body(struct parser *parser, struct stream *from, struct stream *to,
+enum progress parser_forward_body(struct parser *parser, struct stream *from, struct leg *leg,
                                   struct refusal *refusal)
 {
     struct bytes part = buffer_bytes(&from->in);
 
     if (parser->framing == FRAMING_NONE)
         return PROGRESS_DONE;
-    if (part.size == 0 || stream_is_congested(to))
+    if (part.size == 0 || leg_must_wait(leg))
         return PROGRESS_WAITING;
+    parser->leg = leg;
     if (parser->framing == FRAMING_CHUNKED)
-        return forward_chunks(parser, from, to, refusal);
+        return forward_chunks(parser, from, refusal);
 
     if (parser->framing == FRAMING_LENGTH) {
         part = bytes_take_at_most(&part, parser->remaining);
@@ -226,7 +278,38 @@ enum progress parser_forward_body(struct parser *parser, struct stream *from, st
         if (parser->remaining == 0)
             parser->framing = FRAMING_NONE;
     }
-    stream_write(to, part);
+    leg_pass_data(leg, part);
     buffer_consume(&from->in, part.size);
-    return parser_is_in_body(parser) ? PROGRESS_WAITING : PROGRESS_DONE;
+    if (parser_is_in_body(parser))
+        return PROGRESS_WAITING;
+    leg_pass_end(leg, NULL);
+    return PROGRESS_DONE;
+}
+
+void parser_free(struct parser *parser)
+{
+    field_list_free(&parser->trailers);
+}
+
+void body_write(struct stream *to, enum framing framing, struct bytes data)
+{
+    char line[sizeof("ffffffffffffffff\r\n")];
+
+    if (framing == FRAMING_CHUNKED) {
+        snprintf(line, sizeof(line), "%zx\r\n", data.size);
+        stream_write(to, bytes_of(line));
+    }
+    stream_write(to, data);
+    if (framing == FRAMING_CHUNKED)
+        stream_write(to, bytes_of("\r\n"));
+}
+
+void body_write_end(struct stream *to, enum framing framing, const struct head *trailers)
+{
+    CLEANUP(buffer_free) struct buffer text = {0};
+
+    if (framing != FRAMING_CHUNKED)
+        return;
+    head_write_last_chunk(trailers ?: &(struct head){0}, &text);
+    stream_write(to, buffer_bytes(&text));
 }

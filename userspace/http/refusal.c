@@ -18,23 +18,6 @@ bool refuse(struct refusal *refusal, unsigned status, const char *error, const c
     return false;
 }
 
-static const char *phrase_of(unsigned status)
-{
-    static const struct {
-        unsigned status;
-        const char *phrase;
-    } phrases[] = {
-        {400, "Bad Request"},     {403, "Forbidden"},
-        {408, "Request Timeout"}, {431, "Request Header Fields Too Large"},
-        {502, "Bad Gateway"},
-    };
-
-    for (size_t i = 0; i < ARRAY_SIZE(phrases); i++)
-        if (phrases[i].status == status)
-            return phrases[i].phrase;
-    return "Refused";
-}
-
 static void set_text(json_t *object, const char *key, const char *text)
 {
     AUTO_FREE char *printable = text_printable(text);
@@ -75,23 +58,40 @@ static char *body_of(const struct refusal *refusal)
     return must(json_dumps(body, JSON_COMPACT));
 }
 
-void refusal_write(const struct refusal *refusal, bool with_body, struct buffer *response)
+void refusal_respond(const struct refusal *refusal, bool with_body,
+                     struct refusal_response *response)
 {
-    AUTO_FREE char *body = body_of(refusal);
-    AUTO_FREE char *head = xformat("HTTP/1.1 %u %s\r\n"
-                                   "Content-Type: application/json\r\n"
-                                   "Content-Length: %zu\r\n"
-                                   "Connection: close\r\n",
-                                   refusal->status, phrase_of(refusal->status), strlen(body));
+    *response = (struct refusal_response){
+        .fields = {{bytes_of("Content-Type"), bytes_of("application/json")}},
+        .rule = refusal->method && refusal->rule ? text_printable(refusal->rule) : NULL,
+        .body = body_of(refusal),
+    };
+    if (response->rule)
+        response->fields[1] = (struct http_field){bytes_of("X-OpenShell-Policy"),
+                                                  bytes_trim(bytes_of(response->rule))};
+    response->head = (struct head){
+        .status = refusal->status,
+        .phrase = bytes_of(status_phrase(refusal->status)),
+        .framing = with_body ? FRAMING_LENGTH : FRAMING_NONE,
+        .has_length = true,
+        .length = strlen(response->body),
+        .closes = true,
+        .fields = response->fields,
+        .field_count = response->rule ? 2 : 1,
+    };
+}
 
-    buffer_add_text(response, head);
-    if (refusal->method && refusal->rule) {
-        AUTO_FREE char *rule = text_printable(refusal->rule);
-        buffer_add_text(response, "X-OpenShell-Policy: ");
-        buffer_add_text(response, rule);
-        buffer_add_text(response, "\r\n");
-    }
-    buffer_add_text(response, "\r\n");
-    if (with_body)
-        buffer_add_text(response, body);
+void refusal_response_free(struct refusal_response *response)
+{
+    free(response->rule);
+    free(response->body);
+}
+
+void refusal_write(const struct refusal *refusal, struct buffer *text)
+{
+    CLEANUP(refusal_response_free) struct refusal_response response;
+
+    refusal_respond(refusal, true, &response);
+    head_write_response(&response.head, text);
+    buffer_add_text(text, response.body);
 }

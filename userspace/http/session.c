@@ -2,13 +2,16 @@
 
 #include "base/route.h"
 #include "base/text.h"
+#include "http/servers.h"
 #include "http/tunnel.h"
 
 static bool sync_streams(struct session *session)
 {
-    bool changed = session->tunnel && tunnel_advance(session->tunnel);
+    bool changed = servers_sync(session);
 
-    changed |= session->server && stream_sync(session->server);
+    changed |= session->server && line_sync((struct line){session->server, session->tunnel});
+    if (tunnel_refusal(session->tunnel))
+        session_report_refusal(session, tunnel_refusal(session->tunnel));
     return stream_sync(session->client) || changed;
 }
 
@@ -21,8 +24,10 @@ static void run(void *context)
     sync_streams(session);
     do {
         phase = session->phase;
+        session->has_moved = false;
         phase->advance(session);
-    } while (session->phase && (session->phase != phase || sync_streams(session)));
+    } while (session->phase &&
+             (session->phase != phase || session->has_moved || sync_streams(session)));
     if (!session->phase)
         session_free(session);
 }
@@ -57,6 +62,7 @@ void session_start(struct proxy *proxy, int fd, const struct osh_caller *caller)
     struct osh_address address = real_address(caller);
 
     session->proxy = proxy;
+    TAILQ_INIT(&session->exchanges);
     session->caller = *caller;
     session->host = name_of_address(&caller->address);
     session->is_to_this_host = route_stays_on_host(&address);
@@ -72,8 +78,12 @@ void session_review(struct session *session)
 {
     struct refusal refusal;
 
-    if (!session->phase->review || session->phase->review(session, &refusal))
+    if (!session->phase->review)
         return;
+    if (session->phase->review(session, &refusal)) {
+        run(session);
+        return;
+    }
     session_report_refusal(session, &refusal);
     session_free(session);
 }
@@ -83,9 +93,9 @@ void session_free(struct session *session)
     LIST_REMOVE(session, link);
     proxy_session_ended(session->proxy);
     session_hang_up(session, STREAM_FAILED);
+    session_end_exchanges(session);
     stream_free(session->client);
-    session_clear_request(session);
-    exchange_free(session->exchange);
+    request_free(&session->request);
     free(session->binaries);
     free(session);
 }
@@ -109,11 +119,11 @@ void session_set_host(struct session *session, const struct name *host)
     session->host_is_bound = false;
 }
 
-void session_clear_request(struct session *session)
+void session_end_exchanges(struct session *session)
 {
-    session->request.method = NULL;
-    request_target_clear(&session->request.target);
-    session->request.target = (struct request_target){0};
+    if (session->front)
+        session->free_front(TAKE(session->front));
+    servers_hang_up(session);
 }
 
 struct stream *session_dial_address(struct session *session)
@@ -125,32 +135,16 @@ struct stream *session_dial_address(struct session *session)
 
 void session_dial(struct session *session)
 {
-    const struct proxy_options *options = &session->proxy->options;
-    const struct upstream_proxy *upstream = options->upstream_proxy;
-    struct address_range address = {session->caller.address, 128};
+    struct line line = line_dial(session, false);
 
-    if (upstream_proxy_concerns(upstream, session->host.text, &address, session->caller.port)) {
-        session->server = stream_await_carrier(options->base, run, session);
-        session->tunnel =
-            tunnel_new(session, upstream_proxy_carries(upstream, session->host.text, &address));
-    } else {
-        session->server = session_dial_address(session);
-    }
-    stream_set_deadline(session->server, options->patience.dial);
-    if (session->client->tls)
-        stream_start_tls(session->server, tls_connect_to(options->tls, &session->host, false));
+    session->server = line.stream;
+    session->tunnel = line.tunnel;
 }
 
 void session_hang_up(struct session *session, enum stream_end how)
 {
-    if (!session->server)
-        return;
-    if (how != STREAM_FAILED) {
-        stream_finish(session->server, how);
-        stream_sync(session->server);
-    }
-    stream_free(TAKE(session->server));
-    tunnel_free(TAKE(session->tunnel));
+    if (session->server)
+        line_hang_up((struct line){TAKE(session->server), TAKE(session->tunnel)}, how);
 }
 
 /*
@@ -176,15 +170,15 @@ void session_close(struct session *session, enum stream_end how)
     static const struct phase closing = {.advance = linger};
 
     session_hang_up(session, STREAM_FAILED);
+    session_end_exchanges(session);
     stream_clear_deadline(session->client);
     stream_finish(session->client, how);
     session->phase = &closing;
 }
 
-static void write_target(const struct session *session, struct buffer *text)
+static void write_target(const struct session *session, const struct request *request,
+                         struct buffer *text)
 {
-    const struct request *request = &session->request;
-
     if (!request->method) {
         origin_write(&(struct origin){session->host, session->caller.port, true}, text);
         return;
@@ -198,13 +192,20 @@ static void write_target(const struct session *session, struct buffer *text)
 void session_report(struct session *session, enum osh_proxy_event_action action, const char *rule,
                     const char *reason)
 {
+    session_report_request(session, &session->request, action, rule, reason);
+}
+
+void session_report_request(struct session *session, const struct request *request,
+                            enum osh_proxy_event_action action, const char *rule,
+                            const char *reason)
+{
     struct buffer *target = &session->proxy->scratch;
 
     buffer_reset(target);
-    write_target(session, target);
+    write_target(session, request, target);
     audit_record(session->proxy->options.audit,
                  &(struct audit_line){
-                     .kind = session->request.method ? OSH_PROXY_EVENT_HTTP : OSH_PROXY_EVENT_NET,
+                     .kind = request->method ? OSH_PROXY_EVENT_HTTP : OSH_PROXY_EVENT_NET,
                      .action = action,
                      .pid = session->caller.lineage.pid,
                      .binary = bytes_of(session->binaries[0]),

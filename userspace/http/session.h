@@ -3,8 +3,8 @@
 
 #include <sys/queue.h>
 
-#include "http/head.h"
 #include "http/proxy.h"
+#include "http/request.h"
 #include "http/stream.h"
 
 struct proxy {
@@ -26,18 +26,17 @@ struct phase {
     bool (*review)(struct session *session, struct refusal *refusal);
 };
 
-/* A request that was judged, in the form that the server gets. */
-struct request {
-    const char *method; /* NULL if there is none */
-    struct origin origin;
-    struct request_target target;
-    struct http_request asked; /* as the policy sees it */
-};
+/* Of a client that speaks HTTP/2. */
+#define SESSION_EXCHANGES_MAX 128
+
+#define HTTP2_OPENING "PRI * HTTP/2.0\r\n"
 
 struct session {
     struct proxy *proxy;
     const struct phase *phase; /* NULL once it is over */
-    struct stream *client, *server;
+    bool has_moved;            /* something has changed that the phase should look at again */
+    struct stream *client;
+    struct stream *server; /* of a relay or a WebSocket; requests have SERVERS */
     struct tunnel *tunnel; /* how the server is reached, if the upstream proxy has a say */
 
     struct osh_caller caller;
@@ -48,9 +47,14 @@ struct session {
     bool host_is_bound;   /* the address was once known to be this host's */
     bool is_to_this_host; /* the address is one of the host's own */
     size_t screened; /* of the client's input: sent on, yet kept to be read with what follows */
-    bool refusal_reported; /* so that it is not logged again with the request that hears of it */
-    struct request request;
-    struct exchange *exchange; /* HTTP/1's own state */
+    bool refusal_reported;  /* so that it is not logged again with the request that hears of it */
+    struct request request; /* that upgraded the connection */
+
+    void *front; /* the state of the HTTP that the client speaks, which owns the exchanges */
+    void (*free_front)(void *front);
+    TAILQ_HEAD(, exchange) exchanges;
+    LIST_HEAD(, server) servers;
+    bool server_lacks_http2;
     LIST_ENTRY(session) link;
 };
 
@@ -64,9 +68,10 @@ void session_free(struct session *session);
 struct connection session_connection(const struct session *session, const char *host);
 
 void session_set_host(struct session *session, const struct name *host);
-void session_clear_request(struct session *session);
+/* Lets go of every exchange, and of the servers that they had. */
+void session_end_exchanges(struct session *session);
 
-/* Connects to the server, under TLS if the client's was terminated. */
+/* Connects the server stream of a relay. */
 void session_dial(struct session *session);
 /* A bare connection, straight to the address that the client dialled. */
 struct stream *session_dial_address(struct session *session);
@@ -78,12 +83,16 @@ void session_close(struct session *session, enum stream_end how);
 /* Logs the request, or the connection if there is none. RULE and REASON may be NULL. */
 void session_report(struct session *session, enum osh_proxy_event_action action, const char *rule,
                     const char *reason);
+void session_report_request(struct session *session, const struct request *request,
+                            enum osh_proxy_event_action action, const char *rule,
+                            const char *reason);
 void session_report_refusal(struct session *session, const struct refusal *refusal);
 
 /* The phases that a session can enter. */
 void identify_begin(struct session *session);
-void http1_begin(struct session *session);
-void exchange_free(struct exchange *exchange);
+/* It moves on to HTTP/2 if the client opens with that. */
+void http1_client_begin(struct session *session);
+void http2_client_begin(struct session *session);
 /* Bytes pass unread for as long as the policy allows that host, or that address, undecrypted. */
 void relay_begin_named(struct session *session);
 /* If a TLS hello does come, its server name is judged before the server gets it. */

@@ -13,7 +13,7 @@
 /* In ALPN's encoding. HTTP/1.0 is for the clients that offer nothing else. */
 static const unsigned char only_http1[] = "\x08http/1.1";
 static const unsigned char either_version[] = "\x02h2\x08http/1.1";
-static const unsigned char accepted_protocols[] = "\x08http/1.1\x08http/1.0";
+static const unsigned char accepted_protocols[] = "\x02h2\x08http/1.1\x08http/1.0";
 
 struct tls {
     char *authority_pem, *bundle_pem; /* until they are parsed */

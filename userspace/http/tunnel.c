@@ -9,6 +9,8 @@
 
 struct tunnel {
     struct session *session;
+    struct stream *server;
+    struct origin target;
     const struct upstream_proxy *proxy;
     bool is_carried, is_over;
     struct gateway_query location;
@@ -26,15 +28,17 @@ static void on_located(evutil_socket_t fd, short what, void *context)
     server->wake(server->owner);
 }
 
-struct tunnel *tunnel_new(struct session *session, bool is_carried)
+struct tunnel *tunnel_new(struct session *session, struct stream *server, bool is_carried)
 {
     const struct proxy_options *options = &session->proxy->options;
     struct tunnel *tunnel = xcalloc(1, sizeof(*tunnel));
 
     tunnel->session = session;
+    tunnel->server = server;
+    tunnel->target = (struct origin){judge_tunnel_target(session), session->caller.port, true};
     tunnel->proxy = options->upstream_proxy;
     tunnel->is_carried = is_carried;
-    tunnel->location.answered = must(evtimer_new(options->base, on_located, session->server));
+    tunnel->location.answered = must(evtimer_new(options->base, on_located, server));
     gateway_locate(session->proxy->gateway, &tunnel->location);
     return tunnel;
 }
@@ -59,8 +63,7 @@ static void give_up(struct tunnel *tunnel, unsigned status, const char *error, c
 {
     refuse(&tunnel->refusal, status, error, "upstream proxy %.100s:%u: %s", tunnel->proxy->host,
            tunnel->proxy->port, why);
-    session_report_refusal(tunnel->session, &tunnel->refusal);
-    stream_fail(tunnel->session->server, tunnel->refusal.detail);
+    stream_fail(tunnel->server, tunnel->refusal.detail);
     drop_carrier(tunnel);
     tunnel->is_over = true;
 }
@@ -72,7 +75,7 @@ static void give_up_reaching(struct tunnel *tunnel, const char *why)
 
 static void succeed(struct tunnel *tunnel, struct stream *carrier)
 {
-    stream_take_carrier(tunnel->session->server, carrier);
+    stream_take_carrier(tunnel->server, carrier);
     tunnel->is_over = true;
 }
 
@@ -96,12 +99,11 @@ static void try_next_address(struct tunnel *tunnel)
 {
     struct session *session = tunnel->session;
     const struct proxy_options *options = &session->proxy->options;
-    struct origin target = {judge_tunnel_target(session), session->caller.port, true};
     struct buffer *request = &session->proxy->scratch;
 
     drop_carrier(tunnel);
     tunnel->carrier = stream_dial(options->base, &tunnel->location.addresses[tunnel->attempts++],
-                                  tunnel->proxy->port, session->server->wake, session);
+                                  tunnel->proxy->port, tunnel->server->wake, session);
     /* An address that drops packets must leave time for the others. */
     if (tunnel->attempts < tunnel->location.count)
         stream_set_deadline(tunnel->carrier, options->patience.dial / ATTEMPTS_IN_ONE_DIAL);
@@ -112,7 +114,7 @@ static void try_next_address(struct tunnel *tunnel)
         stream_start_tls(tunnel->carrier, tls_connect_to(options->tls, &host, false));
     }
     buffer_reset(request);
-    gateway_write_connect(session->proxy->gateway, &target, request);
+    gateway_write_connect(session->proxy->gateway, &tunnel->target, request);
     stream_write(tunnel->carrier, buffer_bytes(request));
 }
 
@@ -172,7 +174,7 @@ static bool hear_proxy(struct tunnel *tunnel)
 
 bool tunnel_advance(struct tunnel *tunnel)
 {
-    const struct stream *server = tunnel->session->server;
+    const struct stream *server = tunnel->server;
 
     if (tunnel->is_over)
         return false;

@@ -5,12 +5,12 @@
 
 /*
  * Through the proxy if IS_CARRIED, and else directly, once the destination is known not to be the
- * proxy itself. The server stream is one from stream_await_carrier.
+ * proxy itself. SERVER is one from stream_await_carrier.
  */
-struct tunnel *tunnel_new(struct session *session, bool is_carried);
+struct tunnel *tunnel_new(struct session *session, struct stream *server, bool is_carried);
 void tunnel_free(struct tunnel *tunnel);
 
-/* Says whether it has just given the server stream its carrier, or logged why not and failed it. */
+/* Says whether it has just given the server stream its carrier, or failed it. */
 bool tunnel_advance(struct tunnel *tunnel);
 
 /* Why it failed, or NULL. TUNNEL may be NULL. */

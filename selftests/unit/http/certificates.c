@@ -116,7 +116,7 @@ static void accept_tls_server(struct identity identity, X509 *chain)
 
 static void get_from(struct identity server, X509 *chain)
 {
-    connect_tls_client(HOST, "\x02h2\x08http/1.1");
+    connect_tls_client(HOST, "\x02h3\x08http/1.1");
     say(rig.client, GET);
     accept_tls_server(server, chain);
 }
@@ -209,10 +209,10 @@ TEST(refused_name_or_address_can_read_why_and_is_logged_once)
     expect_no_dial();
 }
 
-TEST(client_that_speaks_only_http2_is_told_so_and_logged)
+TEST(client_that_offers_no_http_is_told_so_and_logged)
 {
     trust(root.certificate, NULL);
-    connect_tls_client(HOST, "\x02h2");
+    connect_tls_client(HOST, "\x04imap");
     hear_end(rig.client, STREAM_FAILED);
     assert_non_null(strstr(rig.client->failure, "no application protocol"));
     assert_non_null(strstr(expect_event(OSH_PROXY_DENY, HOST ":PORT")->reason, "handshake"));
@@ -242,7 +242,7 @@ int main(void)
         RIGGED(server_that_stalls_its_handshake_times_out),
         RIGGED(host_must_be_the_tls_server_name),
         RIGGED(refused_name_or_address_can_read_why_and_is_logged_once),
-        RIGGED(client_that_speaks_only_http2_is_told_so_and_logged),
+        RIGGED(client_that_offers_no_http_is_told_so_and_logged),
         RIGGED(close_notify_is_sent_only_if_the_server_sent_it),
     };
 

@@ -133,7 +133,7 @@ TEST(ambiguous_requests_are_refused_with_their_cause)
         {"CONNECT a.test:443 HTTP/1.1\r\n" HOST_LINE "\r\n", 403, "CONNECT"},
         {POST_HEAD "Connection: upgrade\r\nUpgrade: h2c\r\n\r\n", 403, "h2c"},
         {POST_HEAD "Connection: upgrade\r\nUpgrade: websocket\r\n\r\n", 400, "WebSocket"},
-        {"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", 403, "unsupported_l7_protocol"},
+        {"SSH-2.0-client\r\n", 403, "unsupported_l7_protocol"},
     };
 
     load(FULL);
@@ -169,12 +169,13 @@ TEST(slow_head_times_out)
     expect_refusal(408, "incomplete");
 }
 
-TEST(chunks_are_framed_anew_without_extensions_or_trailers)
+TEST(chunks_are_framed_anew_without_extensions_or_a_second_host)
 {
     load(FULL);
     send_first(POST_HEAD "Transfer-Encoding: chunked\r\n\r\n");
-    say(rig.client, "00A;x=\"y\"\r\n0123456789\r\n0\r\nHost: other.test\r\n\r\n");
-    hear(rig.server, "a\r\n0123456789\r\n0\r\n\r\n");
+    say(rig.client,
+        "00A;x=\"y\"\r\n0123456789\r\n0\r\nHost: other.test\r\nSum:  1\r\nEmpty:\r\n\r\n");
+    hear(rig.server, "a\r\n0123456789\r\n0\r\nSum: 1\r\nEmpty: \r\n\r\n");
     hear_nothing(rig.server);
 }
 
@@ -307,7 +308,7 @@ int main(void)
         RIGGED(ambiguous_requests_are_refused_with_their_cause),
         RIGGED(oversized_head_is_refused),
         RIGGED(slow_head_times_out),
-        RIGGED(chunks_are_framed_anew_without_extensions_or_trailers),
+        RIGGED(chunks_are_framed_anew_without_extensions_or_a_second_host),
         RIGGED(bad_chunk_never_lets_the_body_look_whole),
         RIGGED(each_pipelined_request_is_judged),
         RIGGED(request_may_arrive_a_byte_at_a_time),
