@@ -68,12 +68,12 @@ static inline char *with_port(const char *text)
     return result.memory;
 }
 
-static inline void load(const char *endpoints)
+static inline void load_with(const char *endpoints, const char *sections)
 {
     AUTO_FREE char *filled = with_port(endpoints);
     AUTO_FREE char *text = xformat("version: 1\nnetwork_policies:\n  rule:\n    endpoints: [%s]\n"
-                                   "    binaries: [{path: " BINARY "}]\n",
-                                   filled);
+                                   "    binaries: [{path: " BINARY "}]\n%s",
+                                   filled, sections);
     struct policy_file previous = rig.policy;
     struct error error;
 
@@ -82,6 +82,11 @@ static inline void load(const char *endpoints)
         fail_msg("%s", error.message);
     proxy_set_policy(rig.proxy, rig.policy.policy);
     policy_file_clear(&previous);
+}
+
+static inline void load(const char *endpoints)
+{
+    load_with(endpoints, "");
 }
 
 static inline void sync_peer(void *peer)
