@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "http/judge.h"
 #include "http/opening.h"
+#include "http/websocket.h"
 
 static void pass(struct stream *from, struct stream *to)
 {
@@ -122,9 +123,20 @@ void relay_begin_opaque(struct session *session)
     session->phase = &phase;
 }
 
+/* Reading cannot begin midway: where a frame starts is no longer known. */
+static bool upgrade_may_stay_unread(struct session *session, struct refusal *refusal)
+{
+    return judge_request_again(session, refusal) &&
+           (!websocket_must_be_read(session) ||
+            refuse(refusal, 403, "policy_denied", "the WebSocket's messages are now inspected"));
+}
+
 void relay_begin_upgraded(struct session *session)
 {
-    static const struct phase phase = {advance, judge_request_again};
+    static const struct phase phase = {advance, upgrade_may_stay_unread};
 
-    session->phase = &phase;
+    if (websocket_must_be_read(session))
+        websocket_begin(session);
+    else
+        session->phase = &phase;
 }
