@@ -153,6 +153,9 @@ void exchange_take_request(struct exchange *exchange, struct head *head)
 void exchange_take_half_close(struct exchange *exchange, enum stream_end how)
 {
     struct leg *server = exchange->server;
+    /* Only a client that closes in good order, before any answer, can still be waiting for one. */
+    bool gave_up = how != STREAM_CLOSED || !exchange->request_ended ||
+                   (exchange->is_responding && !exchange->client_left);
     struct refusal refusal;
 
     exchange->client_left = true;
@@ -162,7 +165,7 @@ void exchange_take_half_close(struct exchange *exchange, enum stream_end how)
     } else if (server && server->ops->send_half_close) {
         /* The server decides whether that is a half-close or a client that gave up. */
         server->ops->send_half_close(server, how);
-    } else if (server) {
+    } else if (server && gave_up) {
         exchange_abort(exchange, STREAM_CUT);
     }
 }
@@ -275,6 +278,17 @@ bool exchange_retry(struct exchange *exchange)
         exchange->attempts == ATTEMPTS_MAX)
         return false;
     enter(exchange, EXCHANGE_WAITING);
+    return true;
+}
+
+bool exchange_take_back(struct exchange *exchange)
+{
+    if (exchange_retry(exchange))
+        return true;
+    if (exchange->is_responding || !exchange->client->ops->send_back)
+        return false;
+    enter(exchange, EXCHANGE_OVER);
+    exchange->client->ops->send_back(exchange->client);
     return true;
 }
 

@@ -23,6 +23,8 @@ struct leg_ops {
     bool (*is_congested)(const struct leg *leg);
     /* Server legs only, and optional: the client has closed its side of the connection. */
     void (*send_half_close)(struct leg *leg, enum stream_end how);
+    /* Client legs only, and optional: no server acted on the request, so it may be sent again. */
+    void (*send_back)(struct leg *leg);
 };
 
 enum exchange_stage {
@@ -68,6 +70,8 @@ void exchange_take_response(struct exchange *exchange, struct head *head);
 void exchange_complete(struct exchange *exchange);
 /* Has it wait for another server, unless it has had enough of them or cannot be sent again. */
 bool exchange_retry(struct exchange *exchange);
+/* For one that the server promises not to have acted on: a retry, or else the client's own. */
+bool exchange_take_back(struct exchange *exchange);
 
 /* These end it: with a response of osh's own if none has begun, and else by cutting that short. */
 void exchange_refuse(struct exchange *exchange, const struct refusal *refusal); /* and log it */

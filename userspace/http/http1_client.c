@@ -189,8 +189,8 @@ static void free_front(void *front)
 
 void http1_client_begin(struct session *session)
 {
-    static const struct leg_ops ops = {send_head,  send_data,    send_end,
-                                       send_abort, is_congested, NULL};
+    static const struct leg_ops ops = {send_head,    send_data, send_end, send_abort,
+                                       is_congested, NULL,      NULL};
     static const struct phase phase = {advance, review};
     struct http1_client *self = xcalloc(1, sizeof(*self));
 

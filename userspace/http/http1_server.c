@@ -204,8 +204,8 @@ static void free_state(struct server *server)
 
 void http1_server_begin(struct server *server)
 {
-    static const struct leg_ops leg_ops = {send_head,  send_data,    send_end,
-                                           send_abort, is_congested, send_half_close};
+    static const struct leg_ops leg_ops = {send_head,    send_data,       send_end, send_abort,
+                                           is_congested, send_half_close, NULL};
     static const struct server_ops ops = {offer, advance, free_state};
     struct http1_server *self = xcalloc(1, sizeof(*self));
 

@@ -38,10 +38,16 @@ static void send_abort(struct leg *leg, enum stream_end how)
         http2_reset((struct http2_leg *)leg, NGHTTP2_INTERNAL_ERROR);
 }
 
+static void send_back(struct leg *leg)
+{
+    http2_reset((struct http2_leg *)leg, NGHTTP2_REFUSED_STREAM);
+}
+
 static struct http2_leg *open_stream(struct http2 *http2)
 {
     static const struct leg_ops ops = {send_head,  http2_send_data,    http2_send_end,
-                                       send_abort, http2_is_congested, NULL};
+                                       send_abort, http2_is_congested, NULL,
+                                       send_back};
     struct client_stream *stream = xcalloc(1, sizeof(*stream));
 
     http2_add_leg(http2, &stream->leg, &ops);

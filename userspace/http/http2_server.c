@@ -70,9 +70,8 @@ static void explain_close(struct server_stream *stream, struct exchange *exchang
     const struct http2_server *self = (const struct http2_server *)stream->leg.http2;
     bool was_lost = error == HTTP2_CONNECTION_ENDED;
 
-    /* A refused stream is one that the server promises not to have acted on. */
-    if ((error == NGHTTP2_REFUSED_STREAM || (was_lost && stream->may_resend)) &&
-        exchange_retry(exchange))
+    if ((error == NGHTTP2_REFUSED_STREAM && exchange_take_back(exchange)) ||
+        (was_lost && stream->may_resend && exchange_retry(exchange)))
         return;
     /* The stream is closed, so there is nothing left to abort. */
     exchange_complete(exchange);
@@ -97,8 +96,8 @@ static void close_stream(struct http2_leg *leg, uint32_t error)
 
 static bool offer(struct server *server, struct exchange *exchange)
 {
-    static const struct leg_ops ops = {send_head,  http2_send_data,    http2_send_end,
-                                       send_abort, http2_is_congested, NULL};
+    static const struct leg_ops ops = {
+        send_head, http2_send_data, http2_send_end, send_abort, http2_is_congested, NULL, NULL};
     struct http2_server *self = server->state;
     struct http2 *http2 = &self->http2;
 

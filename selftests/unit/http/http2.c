@@ -178,7 +178,7 @@ TEST(server_that_fails_gives_a_502_or_a_reset_and_never_a_clean_end)
     expect_served(ask(GET_A, true), 1);
 }
 
-TEST(refused_stream_is_sent_again)
+TEST(refused_stream_is_sent_again_by_the_proxy_or_else_the_client)
 {
     begin(FULL);
     int32_t id = ask(POST_A, true);
@@ -186,6 +186,13 @@ TEST(refused_stream_is_sent_again)
     UNTIL(stream_at(&server, 1)->has_ended);
     nghttp2_submit_rst_stream(server.frames, 0, 1, NGHTTP2_REFUSED_STREAM);
     expect_served(id, 3);
+
+    id = ask(POST_A, false);
+    peer_send_data(&client, id, bytes_of("gone"), true);
+    UNTIL(stream_at(&server, 5)->has_ended);
+    nghttp2_submit_rst_stream(server.frames, 0, 5, NGHTTP2_REFUSED_STREAM);
+    UNTIL(stream_at(&client, id)->is_closed);
+    assert_int_equal(stream_at(&client, id)->error, NGHTTP2_REFUSED_STREAM);
 }
 
 TEST(client_that_cancels_cancels_the_servers_stream)
@@ -286,7 +293,7 @@ int main(void)
         RIGGED(body_that_belies_its_length_never_looks_whole),
         RIGGED(both_directions_stream_at_once_and_end_with_their_trailers),
         RIGGED(server_that_fails_gives_a_502_or_a_reset_and_never_a_clean_end),
-        RIGGED(refused_stream_is_sent_again),
+        RIGGED(refused_stream_is_sent_again_by_the_proxy_or_else_the_client),
         RIGGED(client_that_cancels_cancels_the_servers_stream),
         RIGGED(reload_ends_only_the_streams_that_it_no_longer_allows),
         RIGGED(slow_reader_holds_up_its_own_stream_alone),
