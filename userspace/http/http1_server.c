@@ -109,8 +109,6 @@ static void hand_over(struct http1_server *self, struct exchange *exchange)
     session->tunnel = TAKE(self->server->line.tunnel);
     request_move(&session->request, &exchange->request);
     exchange_complete(exchange);
-    self->stream = NULL;
-    self->ending = STREAM_CLOSED;
 }
 
 static void read_head(struct http1_server *self, struct exchange *exchange)
@@ -182,6 +180,8 @@ static enum stream_end advance(struct server *server)
 
     if (leg->exchange && !leg->exchange->is_responding && !leg_must_wait(leg))
         read_head(self, leg->exchange);
+    if (!server->line.stream)
+        return STREAM_CLOSED; /* it was handed over */
     if (leg->exchange && leg->exchange->is_responding && !leg->exchange->response_ended)
         read_body(self, leg->exchange);
     if (leg->exchange && leg->exchange->response_ended)
@@ -189,7 +189,7 @@ static enum stream_end advance(struct server *server)
     if (leg->exchange || !is_spent(self))
         return STREAM_OPEN;
     /* An HTTP/2 client can be done before the server has all of its upload. */
-    if (self->ending == STREAM_CLOSED && self->stream && stream_backlog(self->stream) > 0)
+    if (self->ending == STREAM_CLOSED && stream_backlog(self->stream) > 0)
         return STREAM_OPEN;
     return self->ending != STREAM_OPEN ? self->ending : STREAM_CLOSED;
 }
