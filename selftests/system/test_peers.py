@@ -32,7 +32,7 @@ function answer(request, response) {
         request.on("data", data => size += data.length).on("end", () => response.end(`${size}`));
     } else if (request.url == "/unfinished") {
         response.write("start\\n");
-    } else {
+    } else if (request.url != "/deaf") {
         response.writeHead(200, {"content-type": "application/grpc", "x-te": request.headers.te});
         response.addTrailers({"grpc-status": "0"});
         request.on("data", data => response.write(`${request.url} ${data}`.toUpperCase()));
@@ -170,6 +170,19 @@ class Peers(SystemTest):
                                            url(source, "/large")), str(GIGABYTE))
             self.assert_succeeds(self.curl(flag, "-T", "large", url(sink, "/count")), str(GIGABYTE))
             self.assertLess(peak_memory(pid) - before, 8 * 10**6, flag)
+
+    def test_peer_that_does_not_read_holds_the_other_back(self):
+        self.enterContext(self.node_server())
+        for directory in self.site, self.workdir:
+            os.truncate(put(directory / "large", ""), GIGABYTE)
+        pid = self.start_proxy()
+        before = peak_memory(pid)
+        for flag, (source, sink) in itertools.product(
+                CURL_VERSIONS, ((NGINX_HTTP1, NODE_HTTP1), (NGINX_HTTP2, NODE_HTTP2))):
+            for transfer in (["--limit-rate", "1k", "-o", "/dev/null", url(source, "/large")],
+                             ["-T", "large", url(sink, "/deaf")]):
+                self.assert_fails(self.curl(flag, "-m", "0.4", *transfer), "timed out", status=28)
+                self.assertLess(peak_memory(pid) - before, 8 * 10**6, (flag, transfer))
 
     def test_body_of_a_server_that_dies_gets_no_clean_end(self):
         for flag, port in itertools.product(CURL_VERSIONS, (NODE_HTTP1, NODE_HTTP2)):
