@@ -37,7 +37,6 @@ enum seat {
 };
 
 struct websocket {
-    struct phase phase; /* first, so that the session's phase leads here */
     struct session *session;
     struct lane up, down;
 
@@ -157,8 +156,10 @@ static bool lane_is_spent(const struct lane *lane)
            (lane->from->output_over || lane->from->end == STREAM_FAILED);
 }
 
-static void websocket_free(struct websocket *websocket)
+static void websocket_free(void *front)
 {
+    struct websocket *websocket = front;
+
     seat_counts[websocket->seat]--;
     wslay_frame_context_free(websocket->up.codec);
     wslay_frame_context_free(websocket->down.codec);
@@ -166,12 +167,6 @@ static void websocket_free(struct websocket *websocket)
     buffer_free(&websocket->control);
     buffer_free(&websocket->farewell);
     free(websocket);
-}
-
-static void end(struct websocket *websocket, enum stream_end how)
-{
-    session_close(websocket->session, how);
-    websocket_free(websocket);
 }
 
 static bool has_refused(const struct websocket *websocket)
@@ -437,12 +432,12 @@ static void wind_up(struct websocket *websocket)
     lane_close(&websocket->up, farewell);
     buffer_reset(&server->in);
     if (server->overdue || (server->end != STREAM_OPEN && server->output_over))
-        end(websocket, STREAM_CLOSED);
+        session_close(websocket->session, STREAM_CLOSED);
 }
 
 static void advance(struct session *session)
 {
-    struct websocket *websocket = (struct websocket *)session->phase;
+    struct websocket *websocket = session->front;
     struct lane *up = &websocket->up, *down = &websocket->down;
 
     while (!has_refused(websocket) && !stream_is_congested(up->to))
@@ -456,7 +451,7 @@ static void advance(struct session *session)
         if (!step_down(down))
             break;
     if (lane_is_spent(up) || lane_is_spent(down))
-        end(websocket, STREAM_FAILED);
+        session_close(session, STREAM_FAILED);
 }
 
 /* Text that is still being gathered will meet the new policy when it is whole. */
@@ -475,13 +470,7 @@ static bool message_may_go_on(const struct websocket *websocket, struct refusal 
 
 static bool review(struct session *session, struct refusal *refusal)
 {
-    struct websocket *websocket = (struct websocket *)session->phase;
-
-    if (judge_request_again(session, refusal) && message_may_go_on(websocket, refusal))
-        return true;
-    session->phase = NULL;
-    websocket_free(websocket);
-    return false;
+    return judge_request_again(session, refusal) && message_may_go_on(session->front, refusal);
 }
 
 bool websocket_must_be_read(const struct session *session)
@@ -495,13 +484,15 @@ bool websocket_must_be_read(const struct session *session)
 
 void websocket_begin(struct session *session)
 {
+    static const struct phase phase = {advance, review};
     struct websocket *websocket = xcalloc(1, sizeof(*websocket));
 
-    websocket->phase = (struct phase){.advance = advance, .review = review};
     websocket->session = session;
     seat_counts[SEAT_NONE]++;
     lane_open(&websocket->up, session->client, session->server, true);
     lane_open(&websocket->down, session->server, session->client, false);
     stop_timing_text(session);
-    session->phase = &websocket->phase;
+    session->front = websocket;
+    session->free_front = websocket_free;
+    session->phase = &phase;
 }

@@ -142,7 +142,7 @@ TEST(bad_frames_get_their_close_codes)
 {
     static const struct {
         uint8_t first;
-        size_t size;
+        unsigned size;
         unsigned code;
         const char *cause;
     } cases[] = {
