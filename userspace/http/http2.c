@@ -35,7 +35,6 @@ static void close_leg(struct http2 *http2, struct http2_leg *leg, uint32_t error
     LIST_REMOVE(leg, link);
     http2->leg_count--;
     http2->session->has_moved = true;
-    field_list_free(&leg->received);
     field_list_free(&leg->trailers);
     buffer_free(&leg->unsent);
     http2->role->close(leg, error);
@@ -59,6 +58,7 @@ static int on_begin_headers(nghttp2_session *frames, const nghttp2_frame *frame,
 {
     struct http2 *http2 = context;
 
+    field_list_reset(&http2->received);
     if (frame->hd.type == NGHTTP2_HEADERS && frame->headers.cat == NGHTTP2_HCAT_REQUEST &&
         http2->role->open) {
         struct http2_leg *leg = http2->role->open(http2);
@@ -72,17 +72,17 @@ static int on_header(nghttp2_session *frames, const nghttp2_frame *frame, const 
                      size_t name_size, const uint8_t *value, size_t value_size, uint8_t flags,
                      void *context)
 {
-    const struct http2 *http2 = context;
+    struct http2 *http2 = context;
     struct http2_leg *leg = leg_of(frames, frame->hd.stream_id);
 
     (void)flags;
     if (!leg || frame->hd.type != NGHTTP2_HEADERS)
         return 0;
     leg->is_oversized |=
-        leg->received.count == HEAD_FIELDS_MAX ||
-        buffer_size(&leg->received.text) + name_size + value_size > http2->role->head_max;
+        http2->received.count == HEAD_FIELDS_MAX ||
+        buffer_size(&http2->received.text) + name_size + value_size > http2->role->head_max;
     if (!leg->is_oversized)
-        field_list_add(&leg->received, (struct bytes){(const char *)name, name_size},
+        field_list_add(&http2->received, (struct bytes){(const char *)name, name_size},
                        (struct bytes){(const char *)value, value_size});
     return 0;
 }
@@ -117,12 +117,11 @@ static void take_headers(struct http2_leg *leg, bool ends)
         leg->http2->role->take_head(leg, ends);
     } else if (!ends) {
         take_framing_fault(leg, "trailers do not end the stream");
-    } else if (http2_read_trailers(&leg->received, &trailers, &refusal)) {
+    } else if (http2_read_trailers(&leg->http2->received, &trailers, &refusal)) {
         end_input(leg, &trailers);
     } else {
         take_fault(leg, &refusal);
     }
-    field_list_reset(&leg->received);
 }
 
 static int on_frame(nghttp2_session *frames, const nghttp2_frame *frame, void *context)
@@ -309,6 +308,7 @@ void http2_clear(struct http2 *http2)
         close_leg(http2, leg, HTTP2_CONNECTION_ENDED);
     }
     nghttp2_session_del(http2->frames);
+    field_list_free(&http2->received);
 }
 
 void http2_receive(struct http2 *http2)

@@ -13,7 +13,6 @@ struct http2_leg {
     struct http2 *http2;
     int32_t id;
 
-    struct field_list received;
     bool is_oversized, has_head, input_is_over;
     bool has_length;
     uint64_t remaining;
@@ -30,7 +29,7 @@ struct http2_leg {
 struct http2_role {
     /* For a stream that the peer opens. NULL towards a server. */
     struct http2_leg *(*open)(struct http2 *http2);
-    /* Makes a head of the fields in LEG->received, and calls http2_expect_body if it is final. */
+    /* Makes a head of the fields received, and calls http2_expect_body if it is final. */
     void (*take_head)(struct http2_leg *leg, bool ends);
     void (*take_fault)(struct http2_leg *leg, const struct refusal *refusal);
     /* Frees it. ERROR is HTTP/2's code, or HTTP2_CONNECTION_ENDED. */
@@ -48,6 +47,7 @@ struct http2 {
     nghttp2_session *frames;
     LIST_HEAD(, http2_leg) legs;
     size_t leg_count;
+    struct field_list received; /* no other frame can come between the parts of a head */
     const char *fault; /* why the connection was given up, if the peer broke the protocol */
 };
 

@@ -68,7 +68,7 @@ static void take_head(struct http2_leg *leg, bool ends)
     struct refusal refusal;
     struct head head;
 
-    if (!http2_read_request(&leg->received, ends, leg->http2->stream->tls, &cookies, &head,
+    if (!http2_read_request(&leg->http2->received, ends, leg->http2->stream->tls, &cookies, &head,
                             &refusal)) {
         take_fault(leg, &refusal);
         return;

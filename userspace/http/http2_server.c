@@ -53,7 +53,8 @@ static void take_head(struct http2_leg *leg, bool ends)
 
     if (!exchange)
         return;
-    if (!http2_read_response(&leg->received, ends, exchange->request.method, &head, &refusal)) {
+    if (!http2_read_response(&leg->http2->received, ends, exchange->request.method, &head,
+                             &refusal)) {
         take_fault(leg, &refusal);
         return;
     }
