@@ -1,6 +1,7 @@
 /* Which of an endpoint's fields go together, and the defaults that depend on others. */
 #include "base/text.h"
 #include "policy/network.h"
+#include "policy/rest.h"
 #include "policy/schema.h"
 
 #define BODY_BYTES_DEFAULT 65536
@@ -194,6 +195,8 @@ int check_endpoint(const struct reader *reader, const struct node *node, void *v
     TRY(check_grant(reader, node, endpoint));
     TRY(check_credentials(reader, node, endpoint));
     TRY(check_matchers(reader, node, endpoint));
+    rest_index(reader->pool, &endpoint->allow);
+    rest_index(reader->pool, &endpoint->deny);
     if (reader->source)
         warn_if_unreachable(reader, node, endpoint);
     return 0;

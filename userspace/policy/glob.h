@@ -65,6 +65,9 @@ char *glob_escape(const char *text);
 /* Whether the glob matches one text only. */
 bool glob_is_literal(const struct glob *glob);
 
+/* What every text that the glob matches starts with. */
+char *glob_prefix(struct pool *pool, const struct glob *glob);
+
 bool glob_matches(const struct glob *glob, const char *text);
 bool glob_matches_bytes(const struct glob *glob, const char *text, size_t length);
 

@@ -61,6 +61,16 @@ bool glob_is_literal(const struct glob *glob)
     return count_leading_bytes(glob) + 1 == glob->step_count;
 }
 
+char *glob_prefix(struct pool *pool, const struct glob *glob)
+{
+    size_t length = count_leading_bytes(glob);
+    char *prefix = pool_alloc(pool, length + 1, 1);
+
+    for (size_t i = 0; i < length; i++)
+        prefix[i] = (char)glob->steps[i].operand;
+    return prefix;
+}
+
 bool glob_matches_bytes(const struct glob *glob, const char *text, size_t length)
 {
     size_t at = 0;

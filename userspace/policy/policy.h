@@ -85,9 +85,20 @@ struct matcher {
     struct globs tool; /* or params.name */
 };
 
+/* A rule with a path, under the text that every path it matches starts with. */
+struct path_prefix {
+    const char *text;
+    const struct matcher *matcher;
+    const struct path_prefix *shorter; /* the nearest earlier one that this one starts with */
+};
+
 struct matchers {
     struct matcher *items;
     size_t count;
+    struct {
+        struct path_prefix *items; /* sorted */
+        size_t count;
+    } prefixes;
 };
 
 struct persisted_query {

@@ -58,8 +58,19 @@ static bool outranks(const struct endpoint *one, const struct endpoint *other)
     return one->rule < other->rule;
 }
 
+/* A GraphQL endpoint takes no upgrade, so it leaves that to a WebSocket one with a closer path. */
+static void yield_upgrade(struct panel *panel)
+{
+    for (size_t i = 0; i < panel->count; i++) {
+        const struct endpoint *endpoint = panel->members[i].endpoint;
+        if (endpoint->protocol == PROTOCOL_WEBSOCKET &&
+            endpoint_specificity(endpoint) > endpoint_specificity(panel->handler))
+            panel->handler = endpoint;
+    }
+}
+
 static void survey_endpoints(const struct policy *policy, const struct connection *connection,
-                             const struct request_target *target, struct survey *survey)
+                             const struct http_request *request, struct survey *survey)
 {
     struct endpoint_search search = {policy, connection->host, 0};
     struct panel *panel = &survey->panel;
@@ -72,13 +83,15 @@ static void survey_endpoints(const struct policy *policy, const struct connectio
             continue;
         survey->inspected_count++;
         keep_first(&any, endpoint);
-        if (endpoint->path.text && !glob_matches(&endpoint->path, target->path))
+        if (endpoint->path.text && !glob_matches(&endpoint->path, request->target->path))
             continue;
         *APPEND(panel->members, panel->count) =
             (struct panel_member){endpoint, admits_address(endpoint, connection)};
         if (!panel->handler || outranks(endpoint, panel->handler))
             panel->handler = endpoint;
     }
+    if (request->asks_upgrade)
+        yield_upgrade(panel);
     panel->handler = panel->handler ?: any;
     /* Among several endpoints, none of which matches the path, no mode applies. */
     survey->may_audit = any && panel->handler->enforcement == ENFORCEMENT_AUDIT &&
@@ -160,7 +173,7 @@ struct decision policy_decide_request(const struct policy *policy,
 
     if (decision.verdict != VERDICT_INSPECT)
         return decision;
-    survey_endpoints(policy, connection, request->target, &survey);
+    survey_endpoints(policy, connection, request, &survey);
 
     const struct endpoint *handler = survey.panel.handler;
     if (request->target->has_encoded_slash && !(handler && handler->allow_encoded_slash))
@@ -185,7 +198,7 @@ bool policy_reads_messages(const struct policy *policy, const struct connection 
 {
     CLEANUP(survey_clear) struct survey survey = {0};
 
-    survey_endpoints(policy, connection, upgrade->target, &survey);
+    survey_endpoints(policy, connection, upgrade, &survey);
     return has_message_rules(&survey);
 }
 
@@ -199,7 +212,7 @@ struct decision policy_decide_message(const struct policy *policy,
 
     if (decision.verdict == VERDICT_DENY)
         return decision;
-    survey_endpoints(policy, connection, upgrade->target, &survey);
+    survey_endpoints(policy, connection, upgrade, &survey);
     if (!has_message_rules(&survey))
         return decision;
     return apply_mode(&survey, websocket_decide(&survey.panel, upgrade->target, is_text, message));

@@ -46,14 +46,55 @@ static bool query_matches(const struct query_matcher *matcher, const struct requ
     return matching > 0 && (denies || matching == present);
 }
 
+static int by_text(const void *a, const void *b)
+{
+    return strcmp(((const struct path_prefix *)a)->text, ((const struct path_prefix *)b)->text);
+}
+
+void rest_index(struct pool *pool, struct matchers *matchers)
+{
+    if (matchers->count == 0)
+        return;
+
+    struct path_prefix *prefixes = pool_alloc(pool, matchers->count, sizeof(*prefixes));
+    size_t count = 0;
+    for (const struct matcher *it = matchers->items; it < matchers->items + matchers->count; it++)
+        if (it->method && it->path.text)
+            prefixes[count++] = (struct path_prefix){glob_prefix(pool, &it->path), it, NULL};
+    qsort(prefixes, count, sizeof(*prefixes), by_text);
+    for (size_t i = 1; i < count; i++) {
+        const struct path_prefix *shorter = &prefixes[i - 1];
+        while (shorter && !text_after(prefixes[i].text, shorter->text))
+            shorter = shorter->shorter;
+        prefixes[i].shorter = shorter;
+    }
+    matchers->prefixes.items = prefixes;
+    matchers->prefixes.count = count;
+}
+
+/* The last that does not sort after PATH. It starts with every prefix that PATH starts with. */
+static const struct path_prefix *nearest_prefix(const struct matchers *matchers, const char *path)
+{
+    size_t low = 0, high = matchers->prefixes.count;
+
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (strcmp(matchers->prefixes.items[middle].text, path) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low > 0 ? &matchers->prefixes.items[low - 1] : NULL;
+}
+
 static bool any_matches(const struct matchers *matchers, const char *method,
                         const struct request_target *target, bool denies)
 {
-    for (size_t i = 0; i < matchers->count; i++) {
-        const struct matcher *matcher = &matchers->items[i];
-        bool matches = matcher->method && matcher->path.text &&
-                       method_matches(matcher->method, method) &&
-                       glob_matches(&matcher->path, target->path);
+    for (const struct path_prefix *it = nearest_prefix(matchers, target->path); it;
+         it = it->shorter) {
+        const struct matcher *matcher = it->matcher;
+        bool matches =
+            method_matches(matcher->method, method) && glob_matches(&matcher->path, target->path);
         for (size_t j = 0; matches && j < matcher->query.count; j++)
             matches = query_matches(&matcher->query.items[j], target, denies);
         if (matches)

@@ -260,6 +260,63 @@ TEST(an_encoded_slash_needs_its_flag_in_either_mode)
         ask(ENDPOINT(API "access: read-only, allow_encoded_slash: true"), "GET", "/a%2fb"));
 }
 
+TEST(graphql_overrules_rest_but_leaves_an_upgrade_to_a_closer_websocket)
+{
+    AUTO_POLICY file =
+        load(RULES(RULE("a", API "access: full, protocol: rest, path: /g/rest")
+                       RULE("b", API "protocol: graphql, access: full, path: /g/**")
+                           RULE("c", API "protocol: websocket, access: full, path: /g/ws")));
+    struct connection connection = {curl, 2, "api.test", 443, NULL};
+    struct request_target rest = {.path = "/g/rest"}, websocket = {.path = "/g/ws"};
+    struct http_request post = {"POST", &rest, .has_body = true};
+    struct http_request upgrade = {"GET", &rest, .asks_upgrade = true};
+
+    assert_denied(policy_decide_request(file.policy, &connection, &post).verdict);
+    assert_denied(policy_decide_request(file.policy, &connection, &upgrade).verdict);
+    post.target = upgrade.target = &websocket;
+    assert_denied(policy_decide_request(file.policy, &connection, &post).verdict);
+    assert_allowed(policy_decide_request(file.policy, &connection, &upgrade).verdict);
+}
+
+static void add_random_path(unsigned *seed, size_t choices, struct buffer *text)
+{
+    static const char *const segments[] = {"/a", "/ab", "/b", "/*", "/a*", "/**", "/{a,b}"};
+
+    for (int depth = 1 + rand_r(seed) % 3; depth > 0; depth--)
+        buffer_add_text(text, segments[rand_r(seed) % choices]);
+}
+
+TEST(many_rules_decide_as_each_would_alone)
+{
+    unsigned seed = 7;
+    size_t verdicts[2] = {0};
+
+    for (int round = 0; round < 200; round++) {
+        CLEANUP(buffer_free) struct buffer rules = {0}, path = {0};
+        for (int i = 0; i < 8; i++) {
+            buffer_add_text(&rules, "allow: {method: GET, path: '");
+            add_random_path(&seed, 7, &rules);
+            buffer_add_text(&rules, "'}, ");
+        }
+        AUTO_FREE char *text = xformat(ENDPOINT(API "rules: [%.*s]"), (int)buffer_size(&rules),
+                                       buffer_bytes(&rules).data);
+        AUTO_POLICY file = load(text);
+        const struct matchers *allow = &file.policy->rules[0].endpoints[0].allow;
+        for (int i = 0; i < 20; i++) {
+            bool expected = false;
+            buffer_reset(&path);
+            add_random_path(&seed, 3, &path);
+            buffer_add_number(&path, 1, 0);
+            for (size_t j = 0; j < allow->count; j++)
+                expected |= glob_matches(&allow->items[j].path, path.memory);
+            assert_int_equal(send_to(file.policy, "GET", path.memory).verdict == VERDICT_ALLOW,
+                             expected);
+            verdicts[expected]++;
+        }
+    }
+    assert_true(verdicts[false] > 500 && verdicts[true] > 500);
+}
+
 /* The kernel's tables are filled from these three calls, without the index. */
 static enum verdict decide_as_the_kernel(const struct policy *policy, const char *host,
                                          uint16_t port, const char *address_text, bool *is_covered)
