@@ -8,7 +8,9 @@ add_library(osh_http STATIC
     # Requests, in any version of HTTP
     admission.c audit.c exchange.c fields.c head.c judge.c refusal.c request.c servers.c
     # Each version, towards each side
-    http1_client.c http1_server.c parser.c http2.c http2_client.c http2_head.c http2_server.c)
-target_link_libraries(osh_http PUBLIC osh_compile osh_dns osh_policy osh_base llhttp PkgConfig::jansson
-                                      PkgConfig::libnghttp2 wslay PkgConfig::libevent_core PkgConfig::libssl PkgConfig::libcrypto)
-target_sources(osh_http PRIVATE websocket.c)
+    http1_client.c http1_server.c parser.c http2.c http2_client.c http2_head.c http2_server.c
+    # After an upgrade
+    websocket.c websocket_lane.c)
+target_link_libraries(osh_http PUBLIC
+    osh_compile osh_dns osh_policy osh_base llhttp wslay PkgConfig::jansson PkgConfig::libnghttp2
+    PkgConfig::libevent_core PkgConfig::libssl PkgConfig::libcrypto)

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "http/judge.h"
+#include "http/websocket.h"
 #include "policy/middleware.h"
 
 static bool canonicalize(struct bytes raw, struct request_target *target, struct refusal *refusal)
@@ -121,17 +122,6 @@ static bool pass_middleware(struct session *session, struct request *request,
     return decision->verdict != VERDICT_DENY;
 }
 
-/* A compressed message could not be read. */
-static void keep_messages_readable(const struct session *session, struct request *request)
-{
-    const struct policy *policy = session->proxy->policy;
-    struct connection connection = session_connection(session, request->origin.host.text);
-
-    if (policy_reads_messages(policy, &connection, &request->asked) ||
-        policy_has_middleware_for(policy, connection.host))
-        request_drop_field(request, "sec-websocket-extensions");
-}
-
 enum admission admit_request(struct session *session, struct request *request, size_t *body_wanted,
                              struct refusal *refusal)
 {
@@ -149,8 +139,9 @@ enum admission admit_request(struct session *session, struct request *request, s
     if (decision.verdict == VERDICT_DENY ||
         (has_middleware && !pass_middleware(session, request, &decision, refusal)))
         return ADMISSION_REFUSED;
-    if (asked->asks_upgrade)
-        keep_messages_readable(session, request);
+    /* A compressed message could not be read. */
+    if (asked->asks_upgrade && websocket_must_be_read(session, request))
+        request_drop_field(request, "sec-websocket-extensions");
     session->refusal_reported = false;
     session_report_request(session, request,
                            decision.verdict == VERDICT_AUDIT ? OSH_PROXY_AUDIT : OSH_PROXY_ALLOW,

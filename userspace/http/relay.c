@@ -127,7 +127,7 @@ void relay_begin_opaque(struct session *session)
 static bool upgrade_may_stay_unread(struct session *session, struct refusal *refusal)
 {
     return judge_request_again(session, refusal) &&
-           (!websocket_must_be_read(session) ||
+           (!websocket_must_be_read(session, &session->request) ||
             refuse(refusal, 403, "policy_denied", "the WebSocket's messages are now inspected"));
 }
 
@@ -135,7 +135,7 @@ void relay_begin_upgraded(struct session *session)
 {
     static const struct phase phase = {advance, upgrade_may_stay_unread};
 
-    if (websocket_must_be_read(session))
+    if (websocket_must_be_read(session, &session->request))
         websocket_begin(session);
     else
         session->phase = &phase;

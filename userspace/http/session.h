@@ -50,7 +50,7 @@ struct session {
     bool refusal_reported;  /* so that it is not logged again with the request that hears of it */
     struct request request; /* that upgraded the connection */
 
-    void *front; /* the state of the HTTP that the client speaks, which owns the exchanges */
+    void *front; /* the state of the client's protocol, which owns the exchanges */
     void (*free_front)(void *front);
     TAILQ_HEAD(, exchange) exchanges;
     LIST_HEAD(, server) servers;

@@ -3,7 +3,7 @@
 
 #include "http/session.h"
 
-/* Whether rules or a middleware apply to the messages that follow the session's upgrade. */
-bool websocket_must_be_read(const struct session *session);
+/* Whether rules or a middleware apply to the messages that follow UPGRADE. */
+bool websocket_must_be_read(const struct session *session, const struct request *upgrade);
 
 void websocket_begin(struct session *session);
