@@ -2,12 +2,11 @@
 #include <strings.h>
 
 #include "base/text.h"
-#include "policy/network.h"
+#include "policy/mcp.h"
 #include "policy/schema.h"
 #include "policy/suggest.h"
 
 #define WILDCARDS "*?[]{}\\"
-#define TOOLS_CALL "tools/call"
 #define WEBSOCKET_TEXT "WEBSOCKET_TEXT"
 
 static const char *const http_methods[] = {

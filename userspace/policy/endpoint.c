@@ -1,6 +1,8 @@
 #include "policy/endpoint.h"
 
 #include "base/text.h"
+#include "policy/git.h"
+#include "policy/host.h"
 
 bool endpoint_is_exact(const struct endpoint *endpoint)
 {
@@ -17,6 +19,12 @@ bool endpoint_matches_host(const struct endpoint *endpoint, const char *host)
     size_t length = strlen(host), ending_length = strlen(ending);
     return length >= ending_length && streq(host + length - ending_length, ending) &&
            glob_matches_bytes(&endpoint->host_glob, host, length);
+}
+
+bool endpoint_may_meet(const struct endpoint *endpoint, const char *pattern)
+{
+    return strchr(pattern, '*') ? host_patterns_may_meet(pattern, endpoint->host)
+                                : endpoint_matches_host(endpoint, pattern);
 }
 
 bool endpoint_has_port(const struct endpoint *endpoint, uint16_t port)
@@ -69,7 +77,7 @@ bool endpoint_is_inspected(const struct policy *policy, const struct endpoint *e
         if (middleware_covers(&policy->middlewares.items[i], host))
             return true;
     }
-    return endpoint_asks_for_inspection(endpoint);
+    return endpoint_asks_for_inspection(endpoint) || git_rules_cover(policy, host);
 }
 
 /* Where HOST is, or would be, among the exact hosts of the index. */

@@ -6,6 +6,9 @@
 /* Whether the host is written out, rather than a wildcard or absent. */
 bool endpoint_is_exact(const struct endpoint *endpoint);
 
+/* Whether some host could match both the endpoint and PATTERN. It errs towards yes. */
+bool endpoint_may_meet(const struct endpoint *endpoint, const char *pattern);
+
 /* Whether the endpoint's own settings send it through the proxy, whatever middleware there is. */
 bool endpoint_asks_for_inspection(const struct endpoint *endpoint);
 

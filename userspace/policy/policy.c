@@ -172,6 +172,8 @@ static int check_policy(const struct reader *reader, const struct node *node, vo
     index_endpoints(policy);
     TRY(check_middleware_can_read(reader, node, policy));
     TRY(check_overlaps(reader, node, policy));
+    TRY(check_git_rules(reader, node, policy));
+    TRY(attach_tool_rules(reader, node, policy));
     return check_expiries(reader, node, policy);
 }
 

@@ -118,6 +118,32 @@ struct graphql_options {
     uint32_t max_body_bytes;
 };
 
+/* What an item of osh.mcp lists for one argument. A value is compared with those of its type. */
+struct argument_values {
+    char *name; /* a dotted path */
+    struct globs strings;
+    struct {
+        int64_t *items;
+        size_t count;
+    } numbers;
+    bool booleans[2]; /* whether false and true are listed */
+};
+
+struct argument_list {
+    struct argument_values *items;
+    size_t count;
+};
+
+/* An item of osh.mcp. */
+struct tool_rule {
+    char *host;
+    uint16_t port; /* 0 for all */
+    struct globs tools;
+    struct argument_list allow;
+    struct argument_list deny;
+    struct strings optional;
+};
+
 struct mcp_options {
     uint32_t max_body_bytes;
     bool strict_tool_names; /* true by default */
@@ -126,6 +152,10 @@ struct mcp_options {
         enum mcp_version *items; /* the newest by default */
         size_t count;
     } versions;
+    struct {
+        const struct tool_rule **items; /* those of osh.mcp that cover this endpoint */
+        size_t count;
+    } tool_rules;
 };
 
 struct credential_options {
@@ -211,6 +241,18 @@ struct expiry {
     int64_t time; /* milliseconds since 1970 */
 };
 
+/* An item of osh.git. */
+struct git_rule {
+    char *host;
+    struct glob host_glob;
+    struct globs repositories; /* spelled as by git_repository_key; empty covers all */
+    struct globs push;
+    struct globs delete;
+    struct globs deny;
+    struct globs deny_in_lower_case;
+    struct globs options;
+};
+
 /* What is under the `osh` key. Paths and path globs may start with "~" or "/sandbox". */
 struct extensions {
     struct globs denied_files;
@@ -242,6 +284,14 @@ struct extensions {
         struct expiry *items;
         size_t count;
     } expires;
+    struct {
+        struct tool_rule *items;
+        size_t count;
+    } mcp;
+    struct {
+        struct git_rule *items;
+        size_t count;
+    } git;
 };
 
 struct policy {
@@ -303,6 +353,9 @@ const char *policy_needs_lsm_for(const struct policy *policy);
 
 /* As a policy spells it; NULL for PROTOCOL_NONE. */
 const char *protocol_name(enum protocol protocol);
+
+/* As a policy and the MCP-Protocol-Version header spell it; NULL past the last one. */
+const char *mcp_version_name(enum mcp_version version);
 
 static inline bool protocol_has_requests(enum protocol protocol)
 {

@@ -24,6 +24,13 @@ int check_middleware_can_read(const struct reader *reader, const struct node *do
                               const struct policy *policy);
 int check_overlaps(const struct reader *reader, const struct node *document, struct policy *policy);
 
+/* git_schema.c, mcp_schema.c */
+extern const struct type git_rules_type, tool_rules_type;
+int check_git_rules(const struct reader *reader, const struct node *document,
+                    const struct policy *policy);
+int attach_tool_rules(const struct reader *reader, const struct node *document,
+                      struct policy *policy);
+
 /* expiry.c */
 extern const struct type expiries_type;
 int check_expiries(const struct reader *reader, const struct node *document, struct policy *policy);

@@ -44,6 +44,11 @@ const char *protocol_name(enum protocol protocol)
     return protocols[protocol];
 }
 
+const char *mcp_version_name(enum mcp_version version)
+{
+    return version < ARRAY_SIZE(mcp_versions) ? mcp_versions[version] : NULL;
+}
+
 static bool says(const struct node *node, const char *word)
 {
     return json_is_string(node->value) && strcasecmp(json_string_value(node->value), word) == 0;

@@ -125,6 +125,8 @@ static const struct field extensions_fields[] = {
     {SECTION("quiet", TYPE(RECORD(struct extensions, quiet_fields)))},
     {SECTION("quarantine", TYPE(RECORD(struct extensions, quarantine_fields)))},
     {EXTENSION("expires", expires, &expiries_type)},
+    {EXTENSION("mcp", mcp, &tool_rules_type)},
+    {EXTENSION("git", git, &git_rules_type)},
 };
 
 const struct type extensions_type = {RECORD(struct extensions, extensions_fields)};

@@ -1,5 +1,6 @@
 /* An edit gives exactly what it names. Where a rule could not take it so, it is refused. */
 #include "policy/update.h"
+#include "policy/git.h"
 
 #include "base/text.h"
 #include "policy/expiry.h"
@@ -217,7 +218,7 @@ static int check_reachable(struct editor *editor, const struct place *place)
         if (decision.verdict == VERDICT_DENY && !strchr(binary, '*'))
             return error_set(editor->error, EINVAL, "it would allow nothing: %s", decision.reason);
         if (decision.verdict == VERDICT_INSPECT && !limits_requests &&
-            !editor->result->middlewares.count)
+            !editor->result->middlewares.count && !git_rules_cover(editor->result, place->host))
             return error_set(editor->error, EINVAL,
                              "it would allow nothing: another rule limits the requests of %s "
                              "there; use --add-allow",
