@@ -30,6 +30,9 @@ function answer(request, response) {
     let size = 0;
     if (request.url == "/count") {
         request.on("data", data => size += data.length).on("end", () => response.end(`${size}`));
+    } else if (request.url == "/hinted") {
+        request.stream.additionalHeaders({":status": 103});
+        response.end();
     } else if (request.url == "/unfinished") {
         response.write("start\\n");
     } else if (request.url != "/deaf") {
@@ -145,6 +148,17 @@ class Peers(SystemTest):
                 frames = self.box.exec("nghttp", "-nv", url(port, "/text")).check().stdout
                 self.assertIn(TRAILER, frames.rpartition("recv DATA frame")[2])
 
+    def test_trailers_pass_to_a_client_of_the_other_version(self):
+        with nghttpd(self.world, self.site, tls=True):
+            result = self.curl("--http1.1", "--raw", url(NGHTTPD, "/text"))
+        self.assertIn(TRAILER, result.check().stdout.rpartition("\n0\r\n")[2])
+
+    def test_early_hints_reach_only_a_client_that_speaks_http2(self):
+        self.enterContext(self.node_server())
+        for flag, first in ("--http2", "HTTP/2 103"), ("--http1.1", "HTTP/1.1 200"):
+            heads = self.curl(flag, "-i", url(NODE_HTTP2, "/hinted")).check().stdout
+            self.assertEqual(heads[:len(first)], first)
+
     def call(self, *steps):
         with self.node_server():
             result = self.box.exec("node", "-e", NODE_CALL, url(NODE_HTTP2), *steps)
@@ -168,7 +182,9 @@ class Peers(SystemTest):
                                    ("--http2", NGINX_HTTP2, NODE_HTTP2)):
             self.assert_succeeds(self.curl(flag, "-o", "/dev/null", "-w", "%{size_download}",
                                            url(source, "/large")), str(GIGABYTE))
-            self.assert_succeeds(self.curl(flag, "-T", "large", url(sink, "/count")), str(GIGABYTE))
+            for framing in "Expect: 100-continue", "Transfer-Encoding: chunked":
+                upload = self.curl(flag, "-H", framing, "-T", "large", url(sink, "/count"))
+                self.assert_succeeds(upload, str(GIGABYTE))
             self.assertLess(peak_memory(pid) - before, 8 * 10**6, flag)
 
     def test_peer_that_does_not_read_holds_the_other_back(self):

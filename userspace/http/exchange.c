@@ -55,7 +55,7 @@ void exchange_complete(struct exchange *exchange)
 void exchange_abort(struct exchange *exchange, enum stream_end how)
 {
     abandon_server(exchange);
-    if (!exchange->response_ended)
+    if (!exchange->response_ended || !exchange->request_ended)
         exchange->client->ops->abort(exchange->client, how);
     exchange->is_responding = exchange->response_ended = true;
 }
@@ -94,8 +94,15 @@ void exchange_refuse(struct exchange *exchange, const struct refusal *refusal)
 /* One that is still held will be judged by the new policy in any case. */
 bool exchange_may_go_on(struct exchange *exchange, struct refusal *refusal)
 {
-    return (exchange->stage != EXCHANGE_WAITING && exchange->stage != EXCHANGE_FORWARDING) ||
-           admit_again(exchange->session, &exchange->request, !exchange->request_ended, refusal);
+    const struct leg *server = exchange->server;
+    const struct http_request *asked = &exchange->request.asked;
+
+    if (exchange->stage != EXCHANGE_WAITING && exchange->stage != EXCHANGE_FORWARDING)
+        return true;
+    bool is_unread_body_coming =
+        (!asked->body || asked->body_is_cut) &&
+        (!exchange->request_ended || !server || server->ops->is_congested(server));
+    return admit_again(exchange->session, &exchange->request, is_unread_body_coming, refusal);
 }
 
 /* The request was allowed, and is logged as such. */

@@ -21,13 +21,24 @@ static struct http1_client *owner_of(const struct leg *leg)
     return (struct http1_client *)leg;
 }
 
+static bool announces_trailers(const struct head *head)
+{
+    for (size_t i = 0; i < head->field_count; i++)
+        if (bytes_are(head->fields[i].name, "trailer"))
+            return true;
+    return false;
+}
+
 static void send_head(struct leg *leg, struct head *head)
 {
     struct http1_client *self = owner_of(leg);
     struct buffer *text = &self->exchange.session->proxy->scratch;
 
-    if (head->status < 200 && self->is_http10)
+    /* Servers keep Early Hints for HTTP/2, as some HTTP/1 clients take them for the answer. */
+    if (head->status < 200 && (self->is_http10 || (head->is_http2 && head->status != 100)))
         return;
+    if (head->is_http2 && head->framing == FRAMING_LENGTH && announces_trailers(head))
+        head->framing = FRAMING_CHUNKED;
     if (head->status >= 200) {
         /* After an early reply, it is not sure where the next request would start. */
         if (head->closes || head->framing == FRAMING_UNTIL_CLOSE ||
@@ -121,6 +132,7 @@ static void end_exchange(struct session *session, struct http1_client *self)
 {
     if (session->server) {
         session_end_exchanges(session);
+        servers_hang_up(session);
         relay_begin_upgraded(session);
     } else if (self->ending != STREAM_OPEN) {
         session_close(session, self->ending);

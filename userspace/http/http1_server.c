@@ -173,6 +173,11 @@ static void finish(struct http1_server *self, struct exchange *exchange)
     exchange_complete(exchange);
 }
 
+static bool is_delivering(const struct server *server)
+{
+    return stream_backlog(server->line.stream) > 0;
+}
+
 static enum stream_end advance(struct server *server)
 {
     struct http1_server *self = server->state;
@@ -189,7 +194,7 @@ static enum stream_end advance(struct server *server)
     if (leg->exchange || !is_spent(self))
         return STREAM_OPEN;
     /* An HTTP/2 client can be done before the server has all of its upload. */
-    if (self->ending == STREAM_CLOSED && stream_backlog(self->stream) > 0)
+    if (self->ending == STREAM_CLOSED && is_delivering(server))
         return STREAM_OPEN;
     return self->ending != STREAM_OPEN ? self->ending : STREAM_CLOSED;
 }
@@ -206,7 +211,7 @@ void http1_server_begin(struct server *server)
 {
     static const struct leg_ops leg_ops = {send_head,    send_data,       send_end, send_abort,
                                            is_congested, send_half_close, NULL};
-    static const struct server_ops ops = {offer, advance, free_state};
+    static const struct server_ops ops = {offer, advance, is_delivering, free_state};
     struct http1_server *self = xcalloc(1, sizeof(*self));
 
     self->leg.ops = &leg_ops;

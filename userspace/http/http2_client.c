@@ -10,6 +10,7 @@
 struct client_stream {
     struct http2_leg leg;
     struct exchange exchange;
+    bool upload_failed; /* after a whole response, which the client gets first */
 };
 
 static void send_head(struct leg *base, struct head *head)
@@ -32,7 +33,9 @@ static void send_head(struct leg *base, struct head *head)
 static void send_abort(struct leg *leg, enum stream_end how)
 {
     (void)how;
-    if (leg->exchange->is_responding)
+    if (leg->exchange->response_ended)
+        ((struct client_stream *)leg)->upload_failed = true;
+    else if (leg->exchange->is_responding)
         http2_fail((struct http2_leg *)leg);
     else
         http2_reset((struct http2_leg *)leg, NGHTTP2_INTERNAL_ERROR);
@@ -89,6 +92,20 @@ static void close_stream(struct http2_leg *leg, uint32_t error)
     free(leg);
 }
 
+static void reset_failed_uploads(struct http2 *http2)
+{
+    struct http2_leg *leg;
+
+    LIST_FOREACH (leg, &http2->legs, link) {
+        struct client_stream *stream = (struct client_stream *)leg;
+        if (stream->upload_failed &&
+            nghttp2_session_get_stream_local_close(http2->frames, leg->id) == 1) {
+            stream->upload_failed = false;
+            http2_reset(leg, NGHTTP2_INTERNAL_ERROR);
+        }
+    }
+}
+
 static void advance(struct session *session)
 {
     struct http2 *http2 = session->front;
@@ -96,6 +113,7 @@ static void advance(struct session *session)
 
     http2_receive(http2);
     servers_advance(session);
+    reset_failed_uploads(http2);
     http2_transmit(http2);
     if (http2->fault) {
         refuse(&refusal, 400, "malformed_request", "the client broke HTTP/2: %s", http2->fault);

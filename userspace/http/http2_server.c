@@ -70,12 +70,17 @@ static void explain_close(struct server_stream *stream, struct exchange *exchang
 {
     const struct http2_server *self = (const struct http2_server *)stream->leg.http2;
     bool was_lost = error == HTTP2_CONNECTION_ENDED;
+    bool was_unread = error == NGHTTP2_REFUSED_STREAM || error == NGHTTP2_HTTP_1_1_REQUIRED;
 
-    if ((error == NGHTTP2_REFUSED_STREAM && exchange_take_back(exchange)) ||
+    exchange->session->server_lacks_http2 |= error == NGHTTP2_HTTP_1_1_REQUIRED;
+    if ((was_unread && exchange_take_back(exchange)) ||
         (was_lost && stream->may_resend && exchange_retry(exchange)))
         return;
     /* The stream is closed, so there is nothing left to abort. */
     exchange_complete(exchange);
+    /* That is how a server says that it wants no more of a body. */
+    if (exchange->response_ended && error == NGHTTP2_NO_ERROR)
+        return;
     if (exchange->is_responding)
         exchange_abort(exchange, STREAM_CUT);
     else if (!was_lost)
@@ -102,9 +107,16 @@ static bool offer(struct server *server, struct exchange *exchange)
     struct http2_server *self = server->state;
     struct http2 *http2 = &self->http2;
 
+    if (head_needs_http1(&exchange->request.head) || server->session->server_lacks_http2)
+        return false;
+    /* A GOAWAY may have just come. What nobody could send again looks before it leaps. */
+    if (self->was_used && exchange->request.asked.has_body && !exchange->client->ops->send_back) {
+        stream_poll(http2->stream);
+        stream_sync(http2->stream);
+        http2_receive(http2);
+    }
     /* Streams that were given up count until the server has been told. */
-    if (head_needs_http1(&exchange->request.head) ||
-        http2->leg_count >= (size_t)2 * SESSION_EXCHANGES_MAX ||
+    if (http2->leg_count >= (size_t)2 * SESSION_EXCHANGES_MAX ||
         (self->was_used && (http2_is_over(http2) || http2->stream->output_over ||
                             !nghttp2_session_check_request_allowed(http2->frames))))
         return false;
@@ -120,10 +132,27 @@ static bool offer(struct server *server, struct exchange *exchange)
 static enum stream_end advance(struct server *server)
 {
     struct http2 *http2 = server->state;
+    bool has_heard = buffer_size(&http2->stream->in) > 0;
 
     http2_receive(http2);
+    /* Answers come in bursts, and a look for the next costs a tenth of a write to the client. */
+    if (has_heard && http2->leg_count > 1 && server->session->looks_left > 0) {
+        server->session->looks_left--;
+        stream_poll(http2->stream);
+    }
     http2_transmit(http2);
     return http2_is_over(http2) ? STREAM_CLOSED : STREAM_OPEN;
+}
+
+static bool is_delivering(const struct server *server)
+{
+    const struct http2 *http2 = server->state;
+    const struct http2_leg *leg;
+
+    LIST_FOREACH (leg, &http2->legs, link)
+        if (leg->ending == STREAM_CLOSED)
+            return true;
+    return stream_backlog(http2->stream) > 0;
 }
 
 static void free_state(struct server *server)
@@ -136,7 +165,7 @@ void http2_server_begin(struct server *server)
 {
     static const struct http2_role role = {NULL,         take_head,         take_fault,
                                            close_stream, RESPONSE_HEAD_MAX, SERVER_WINDOW};
-    static const struct server_ops ops = {offer, advance, free_state};
+    static const struct server_ops ops = {offer, advance, is_delivering, free_state};
     struct http2_server *self = xcalloc(1, sizeof(*self));
 
     http2_init(&self->http2, &role, server->session, server->line.stream);

@@ -1,5 +1,6 @@
 #include "http/servers.h"
 
+#include "base/text.h"
 #include "http/tunnel.h"
 
 static void server_free(struct server *server, enum stream_end how)
@@ -38,8 +39,9 @@ static enum stream_end await_handshake(struct server *server)
     struct exchange *exchange;
 
     if (stream_is_established(stream) && stream->end != STREAM_FAILED) {
-        session->server_lacks_http2 = !tls_speaks_http2(stream->tls);
-        (session->server_lacks_http2 ? http1_server_begin : http2_server_begin)(server);
+        bool speaks_http2 = tls_speaks_http2(stream->tls);
+        session->server_lacks_http2 |= !speaks_http2;
+        (speaks_http2 ? http2_server_begin : http1_server_begin)(server);
         return STREAM_OPEN;
     }
     if (stream->end != STREAM_OPEN) {
@@ -58,7 +60,8 @@ static void dial(struct session *session, struct exchange *exchange)
     struct server *server = xcalloc(1, sizeof(*server));
 
     session_set_host(session, &exchange->request.origin.host);
-    *server = (struct server){.session = session, .line = line_dial(session, !needs_http1)};
+    *server = (struct server){
+        .session = session, .line = line_dial(session, !needs_http1), .host = session->host};
     LIST_INSERT_HEAD(&session->servers, server, link);
     session->has_moved = true;
     if (session->client->tls && !needs_http1)
@@ -73,6 +76,10 @@ static void find_server(struct session *session, struct exchange *exchange)
     size_t count = 0;
 
     LIST_FOREACH (server, &session->servers, link) {
+        /* The upstream proxy was asked for one name, and a request for another must not use that.
+         */
+        if (server->line.tunnel && !streq(server->host.text, exchange->request.origin.host.text))
+            continue;
         if (!server->ops || server->ops->offer(server, exchange))
             return;
         count++;
@@ -106,12 +113,23 @@ bool servers_sync(struct session *session)
     return changed;
 }
 
-void servers_hang_up(struct session *session)
+static void let_go(struct session *session, bool is_patient)
 {
     for (struct server *next, *server = LIST_FIRST(&session->servers); server; server = next) {
         next = LIST_NEXT(server, link);
         /* A last turn tells the server of what was aborted, and says if that takes a reset. */
         enum stream_end how = server->ops ? server->ops->advance(server) : STREAM_FAILED;
-        server_free(server, how == STREAM_OPEN ? STREAM_CLOSED : how);
+        if (how != STREAM_OPEN || !is_patient || !server->ops->is_delivering(server))
+            server_free(server, how == STREAM_OPEN ? STREAM_CLOSED : how);
     }
+}
+
+void servers_release(struct session *session)
+{
+    let_go(session, true);
+}
+
+void servers_hang_up(struct session *session)
+{
+    let_go(session, false);
 }

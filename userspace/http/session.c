@@ -2,8 +2,11 @@
 
 #include "base/route.h"
 #include "base/text.h"
+#include "http/judge.h"
 #include "http/servers.h"
 #include "http/tunnel.h"
+
+#define LOOKS_IN_ONE_TURN 16
 
 static bool sync_streams(struct session *session)
 {
@@ -12,7 +15,8 @@ static bool sync_streams(struct session *session)
     changed |= session->server && line_sync((struct line){session->server, session->tunnel});
     if (tunnel_refusal(session->tunnel))
         session_report_refusal(session, tunnel_refusal(session->tunnel));
-    return stream_sync(session->client) || changed;
+    /* The client comes last, so that all that the servers have for it leaves in one write. */
+    return changed || stream_sync(session->client);
 }
 
 /* Every event of a session ends up here, and only here does a session end by itself. */
@@ -21,6 +25,7 @@ static void run(void *context)
     struct session *session = context;
     const struct phase *phase;
 
+    session->looks_left = LOOKS_IN_ONE_TURN;
     sync_streams(session);
     do {
         phase = session->phase;
@@ -94,6 +99,7 @@ void session_free(struct session *session)
     proxy_session_ended(session->proxy);
     session_hang_up(session, STREAM_FAILED);
     session_end_exchanges(session);
+    servers_hang_up(session);
     stream_free(session->client);
     request_free(&session->request);
     free(session->binaries);
@@ -123,7 +129,7 @@ void session_end_exchanges(struct session *session)
 {
     if (session->front)
         session->free_front(TAKE(session->front));
-    servers_hang_up(session);
+    servers_release(session);
 }
 
 struct stream *session_dial_address(struct session *session)
@@ -149,25 +155,35 @@ void session_hang_up(struct session *session, enum stream_end how)
 
 /*
  * Closing a socket that has unread input resets it, which can destroy a response that the client
- * has yet to read. So the rest of what it sends is read and dropped.
+ * has yet to read. So the rest of what it sends is read and dropped. A server that answered early
+ * meanwhile gets the rest of its upload.
  */
 static void linger(struct session *session)
 {
     struct stream *client = session->client;
     bool heard = buffer_size(&client->in) > 0;
+    bool is_done = client->end != STREAM_OPEN || client->finish == STREAM_FAILED;
 
     buffer_reset(&client->in);
+    servers_release(session);
     if (!client->output_over)
         return;
-    if (client->end != STREAM_OPEN || client->finish == STREAM_FAILED || client->overdue)
+    if ((is_done && LIST_EMPTY(&session->servers)) || client->overdue)
         session->phase = NULL;
     else if (heard || !client->has_deadline)
         stream_set_deadline(client, session->proxy->options.patience.linger);
 }
 
+static bool review_deliveries(struct session *session, struct refusal *refusal)
+{
+    if (judge_connection(session, refusal).verdict == VERDICT_DENY)
+        servers_hang_up(session);
+    return true;
+}
+
 void session_close(struct session *session, enum stream_end how)
 {
-    static const struct phase closing = {.advance = linger};
+    static const struct phase closing = {linger, review_deliveries};
 
     session_hang_up(session, STREAM_FAILED);
     session_end_exchanges(session);

@@ -55,6 +55,7 @@ struct session {
     TAILQ_HEAD(, exchange) exchanges;
     LIST_HEAD(, server) servers;
     bool server_lacks_http2;
+    unsigned looks_left; /* at a socket that has had no event, before others get their turn */
     LIST_ENTRY(session) link;
 };
 
@@ -68,7 +69,7 @@ void session_free(struct session *session);
 struct connection session_connection(const struct session *session, const char *host);
 
 void session_set_host(struct session *session, const struct name *host);
-/* Lets go of every exchange, and of the servers that they had. */
+/* Lets go of every exchange, and of each server that has all that it is owed. */
 void session_end_exchanges(struct session *session);
 
 /* Connects the server stream of a relay. */

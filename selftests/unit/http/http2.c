@@ -195,6 +195,60 @@ TEST(refused_stream_is_sent_again_by_the_proxy_or_else_the_client)
     assert_int_equal(stream_at(&client, id)->error, NGHTTP2_REFUSED_STREAM);
 }
 
+TEST(server_that_asks_for_http1_gets_it)
+{
+    begin(FULL);
+    int32_t id = ask(GET_A, true);
+
+    UNTIL(stream_at(&server, 1)->has_ended);
+    nghttp2_submit_rst_stream(server.frames, 0, 1, NGHTTP2_HTTP_1_1_REQUIRED);
+    peer_turn(&server);
+    peer_stop(&server);
+    accept_server();
+    hear(rig.server, GET);
+    say(rig.server, OK);
+    UNTIL(stream_at(&client, id)->has_ended);
+    assert_true(peer_heard(&client, id, "content-length: 2\nok"));
+}
+
+static int32_t begin_upload_that_is_answered_early(void)
+{
+    begin(FULL);
+    int32_t id = ask(POST_A, false);
+
+    UNTIL(peer_heard(&server, 1, ":path"));
+    peer_send_head(&server, 1, ":status 200", true);
+    UNTIL(stream_at(&client, id)->has_ended);
+    return id;
+}
+
+TEST(upload_that_was_answered_early_outlasts_its_client)
+{
+    const size_t size = 200000;
+    AUTO_FREE char *body = xcalloc(1, size);
+    int32_t id = begin_upload_that_is_answered_early();
+
+    server.holds_window = true;
+    peer_send_data(&client, id, (struct bytes){body, size}, true);
+    UNTIL(stream_at(&client, id)->is_closed);
+    settle_peers();
+    drop(&rig.client);
+    settle_peers();
+    server.holds_window = false;
+    nghttp2_session_consume_stream(server.frames, 1, stream_at(&server, 1)->body_size);
+    UNTIL(stream_at(&server, 1)->has_ended);
+    assert_int_equal(stream_at(&server, 1)->body_size, size);
+}
+
+TEST(upload_that_was_answered_early_still_fails_with_its_server)
+{
+    int32_t id = begin_upload_that_is_answered_early();
+
+    drop(&rig.server);
+    UNTIL(stream_at(&client, id)->is_closed);
+    assert_int_equal(stream_at(&client, id)->error, NGHTTP2_INTERNAL_ERROR);
+}
+
 TEST(client_that_cancels_cancels_the_servers_stream)
 {
     begin(READ_ONLY);
@@ -294,6 +348,9 @@ int main(void)
         RIGGED(both_directions_stream_at_once_and_end_with_their_trailers),
         RIGGED(server_that_fails_gives_a_502_or_a_reset_and_never_a_clean_end),
         RIGGED(refused_stream_is_sent_again_by_the_proxy_or_else_the_client),
+        RIGGED(server_that_asks_for_http1_gets_it),
+        RIGGED(upload_that_was_answered_early_outlasts_its_client),
+        RIGGED(upload_that_was_answered_early_still_fails_with_its_server),
         RIGGED(client_that_cancels_cancels_the_servers_stream),
         RIGGED(reload_ends_only_the_streams_that_it_no_longer_allows),
         RIGGED(slow_reader_holds_up_its_own_stream_alone),
