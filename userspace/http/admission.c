@@ -108,8 +108,10 @@ static bool pass_middleware(struct session *session, struct request *request,
 {
     CLEANUP(buffer_free) struct buffer rewritten = {0};
 
-    if (!run_middleware(session, request, why_unreadable(request), &rewritten, refusal))
+    if (!run_middleware(session, request, why_unreadable(request), &rewritten, refusal)) {
+        refusal->rule = decision->rule;
         return false;
+    }
     if (buffer_size(&rewritten) == 0)
         return true;
     buffer_reset(&request->body);

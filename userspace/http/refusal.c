@@ -43,10 +43,11 @@ static char *body_of(const struct refusal *refusal)
     /* OpenShell's clients look for this one refusal's text under another key. */
     set_text(body, streq(refusal->error, "request_authority_mismatch") ? "message" : "detail",
              refusal->detail);
+    if (refusal->method || streq(refusal->error, "middleware_failed"))
+        set_text(body, "policy", refusal->rule ? refusal->rule : "");
     if (refusal->method) {
         AUTO_FREE char *request = xformat("%s %s", refusal->method, refusal->path);
         json_t *missing = must(json_object());
-        set_text(body, "policy", refusal->rule ? refusal->rule : "");
         set_text(body, "rule", request);
         set_text(body, "protocol", "rest");
         describe_request(body, refusal);

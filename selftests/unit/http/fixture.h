@@ -251,6 +251,19 @@ static inline void restart_proxy(void)
     load(READ_ONLY);
 }
 
+/* Makes every deadline but a dial's short enough for outwait_deadlines. */
+static inline void shorten_deadlines(void)
+{
+    rig.options.patience.head = rig.options.patience.linger = 200;
+    restart_proxy();
+}
+
+static inline void outwait_deadlines(void)
+{
+    event_base_loopexit(rig.options.base, &(struct timeval){.tv_usec = 250000});
+    event_base_dispatch(rig.options.base);
+}
+
 static inline int set_up(void **state)
 {
     (void)state;

@@ -66,7 +66,7 @@ TEST(chunks_past_the_limit_are_refused_or_pass_whole)
     load_with(FULL, REDACTING(""));
     connect_client();
     say(rig.client, request);
-    expect_refusal(403, "larger than 256 KiB");
+    expect_refusal(403, "larger than 256 KiB\",\"policy\":\"rule\"");
 
     load_with(FULL, REDACTING("on_error: fail_open, "));
     connect_client();

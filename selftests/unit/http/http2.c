@@ -249,6 +249,17 @@ TEST(upload_that_was_answered_early_still_fails_with_its_server)
     assert_int_equal(stream_at(&client, id)->error, NGHTTP2_INTERNAL_ERROR);
 }
 
+TEST(silence_ends_nothing)
+{
+    shorten_deadlines();
+    begin(READ_ONLY);
+    int32_t id = ask(GET_A, true);
+
+    UNTIL(stream_at(&server, 1)->has_ended);
+    outwait_deadlines();
+    expect_served(id, 1);
+}
+
 TEST(client_that_cancels_cancels_the_servers_stream)
 {
     begin(READ_ONLY);
@@ -351,6 +362,7 @@ int main(void)
         RIGGED(server_that_asks_for_http1_gets_it),
         RIGGED(upload_that_was_answered_early_outlasts_its_client),
         RIGGED(upload_that_was_answered_early_still_fails_with_its_server),
+        RIGGED(silence_ends_nothing),
         RIGGED(client_that_cancels_cancels_the_servers_stream),
         RIGGED(reload_ends_only_the_streams_that_it_no_longer_allows),
         RIGGED(slow_reader_holds_up_its_own_stream_alone),

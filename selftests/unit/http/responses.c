@@ -36,6 +36,15 @@ TEST(chunks_pass_as_they_arrive)
     pass(rig.client, rig.server, GET);
 }
 
+TEST(silence_ends_nothing)
+{
+    shorten_deadlines();
+    send_first(GET);
+    pass(rig.server, rig.client, "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n");
+    outwait_deadlines();
+    pass(rig.server, rig.client, "1\r\nx\r\n0\r\nSum: 1\r\n\r\n");
+}
+
 TEST(continue_comes_from_the_server)
 {
     load(FULL);
@@ -299,6 +308,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         RIGGED(responses_without_a_body_keep_the_connection_in_step),
         RIGGED(chunks_pass_as_they_arrive),
+        RIGGED(silence_ends_nothing),
         RIGGED(continue_comes_from_the_server),
         RIGGED(early_refusal_reaches_a_client_that_is_still_sending),
         RIGGED(early_acceptance_lets_the_upload_finish),
