@@ -138,7 +138,8 @@ class Clients(NetworkTest):
         probe = self.probe(endpoint("self.test", 8242, allowed_ips=[own]))
         self.assertEqual(probe.tries("self.test", 8242), CONNECTED)
         self.replace("/etc/hosts", f"{own} self.test\n")
-        self.assertEqual(self.probe(endpoint("self.test", 8242)).tries("self.test", 8242), CONNECTED)
+        probe = self.probe(endpoint("self.test", 8242))
+        self.assertEqual(probe.tries("self.test", 8242), CONNECTED)
 
     def test_inspected_wildcard_does_not_cover_the_hosts_own_address(self):
         self.replace("/etc/hosts", "100.128.0.1 self.wild.test\n")
