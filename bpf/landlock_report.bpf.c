@@ -111,14 +111,17 @@ static __always_inline void report_unix_connect(struct pt_regs *registers)
 SEC("raw_tp/sys_exit")
 int on_call_end(struct bpf_raw_tracepoint_args *context)
 {
-    const struct osh_sandbox *sandbox = current_sandbox();
-    if (!sandbox || sandbox->backend != OSH_BACKEND_LANDLOCK)
-        return 0;
-
     /* EROFS and EBUSY come from the mounts that cover what Landlock does not. */
     long result = (long)context->args[1];
     bool denied = result == -EACCES || result == -EROFS || result == -EBUSY;
-    if (!denied && result != -EPERM && !(result >= 0 && (sandbox->mode & OSH_MODE_TRACE)))
+    /* Every call on the host ends here, so most must leave before any helper is called. */
+    const struct osh_arena *memory = arena_get();
+    if (!denied && result != -EPERM && !(result >= 0 && memory && memory->has_traced))
+        return 0;
+
+    const struct osh_sandbox *sandbox = current_sandbox();
+    if (!sandbox || sandbox->backend != OSH_BACKEND_LANDLOCK ||
+        (result >= 0 && !(sandbox->mode & OSH_MODE_TRACE)))
         return 0;
 
     struct pt_regs *registers = (void *)context->args[0];

@@ -57,6 +57,7 @@ struct osh_sandbox {
 
 struct osh_arena {
     __u8 bytes[OSH_ARENA_BYTES + OSH_ARENA_SLACK];
+    __u64 has_traced; /* some sandbox has had OSH_MODE_TRACE, so calls that succeed matter too */
 };
 
 /* Rules with the same binaries form a group, and a set of groups is a bit mask. */

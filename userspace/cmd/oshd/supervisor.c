@@ -144,6 +144,7 @@ static int finish_build(struct sandbox *sandbox, const struct osh_init_message *
     if (!daemon->has_pids_controller && (r = launch_map_all_ids(sandbox->runtime.pid)) < 0)
         return error_system(error, r, "cannot set up the sandbox's user namespace");
     sandbox->runtime.slot->mode = sandbox->traces_opens ? OSH_MODE_TRACE : 0;
+    daemon->kernel.arena->has_traced |= sandbox->traces_opens;
     __atomic_store_n(&sandbox->runtime.slot->backend, daemon->backend, __ATOMIC_SEQ_CST);
     r = tell_init(sandbox, OSH_INIT_ENFORCED, NULL, error);
     if (r < 0)
