@@ -1,5 +1,5 @@
 find_package(PkgConfig REQUIRED)
 foreach(library jansson yaml-0.1 sqlite3 libbpf libseccomp libcrypto libssl libevent_core
-                libevent_openssl libcares libnghttp2 cmocka)
+                libcares libnghttp2 cmocka)
     pkg_check_modules(${library} REQUIRED QUIET IMPORTED_TARGET GLOBAL ${library})
 endforeach()

@@ -1,10 +1,8 @@
 #include "http/head.h"
 
-#include <ctype.h>
-
 #include "base/text.h"
 #include "http/refusal.h"
-#include "policy/middleware.h"
+#include "policy/utf8.h"
 
 #define MALFORMED(refusal, ...) refuse(refusal, 400, "malformed_request", __VA_ARGS__)
 
@@ -44,16 +42,6 @@ static enum role role_of(struct bytes name)
         if (bytes_match(name, roles[i].name))
             return roles[i].role;
     return ROLE_TRAVELS;
-}
-
-static int is_ascii(int byte)
-{
-    return isascii(byte);
-}
-
-static bool is_utf8(struct bytes text)
-{
-    return bytes_all(text, is_ascii) || text_is_utf8(text);
 }
 
 /* Each option in a Connection field also names a field that must not travel on. */
@@ -108,7 +96,7 @@ static bool interpret_field(struct head *head, const struct http_field *field, e
         return true;
     default:
         /* Servers do send Latin-1, and no rule reads a response. */
-        return !head->method || is_utf8(field->value) ||
+        return !head->method || text_is_utf8(field->value) ||
                MALFORMED(refusal, "a header value is not UTF-8");
     }
 }

@@ -4,6 +4,7 @@
 #include "http/judge.h"
 #include "http/websocket_lane.h"
 #include "policy/middleware.h"
+#include "policy/utf8.h"
 
 #define TEXT_MAX ((uint64_t)4 << 20)
 #define BINARY_FRAME_MAX ((uint64_t)16 << 20)

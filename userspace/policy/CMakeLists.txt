@@ -8,7 +8,8 @@ add_library(osh_policy STATIC
     # Patterns
     automaton.c glob_compile.c glob_match.c host.c
     # Decisions
-    bounds.c decision.c endpoint.c files.c middleware.c network.c request.c rest.c target.c)
+    bounds.c decision.c endpoint.c files.c middleware.c network.c request.c rest.c target.c
+    utf8.c)
 # One file a protocol, or several with its name in front
 file(GLOB protocols CONFIGURE_DEPENDS git*.c graphql*.c json_rpc*.c mcp*.c websocket*.c)
 target_sources(osh_policy PRIVATE ${protocols})

@@ -3,7 +3,7 @@
 
 #include <ctype.h>
 
-#include "policy/middleware.h"
+#include "policy/utf8.h"
 
 #define BLOCK_QUOTE "\"\"\""
 

@@ -2,6 +2,8 @@
 
 #include <ctype.h>
 
+#include "policy/utf8.h"
+
 #define KEY_PREFIX "sk-"
 #define KEY_TAIL_MIN 16
 
@@ -58,11 +60,4 @@ struct middleware_result policy_run_middlewares(const struct policy *policy, con
     /* Every entry is the same redactor, and a second pass would find nothing. */
     return (struct middleware_result){.is_rewritten =
                                           applies && !unreadable && redact(payload, out)};
-}
-
-bool text_is_utf8(struct bytes text)
-{
-    json_auto_t *checked = json_stringn(text.data, text.size);
-
-    return checked != NULL;
 }

@@ -6,8 +6,6 @@
 #define MIDDLEWARE_PAYLOAD_MAX ((size_t)256 * 1024)
 #define MIDDLEWARE_REDACTOR "openshell/regex"
 
-bool text_is_utf8(struct bytes text);
-
 bool policy_has_middleware_for(const struct policy *policy, const char *host);
 
 struct middleware_result {

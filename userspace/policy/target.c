@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "policy/network.h"
+#include "policy/utf8.h"
 
 #define PATH_LENGTH_MAX 4096
 #define ENCODED_SLASH "%2F"
@@ -129,28 +130,19 @@ static const char *parse_path(struct span rest, struct request_target *target)
     return NULL;
 }
 
-static bool is_utf8(const char *bytes, size_t length)
-{
-    json_auto_t *checked = json_stringn(bytes, length);
-    return checked;
-}
-
 /* Decodes to *OUT, which it advances. */
 static bool decode_query_part(struct span part, char **out, const char **start, size_t *length)
 {
-    int all_bits = 0;
-
     *start = *out;
     while (part.length > 0) {
         bool is_space = part.bytes[0] == '+';
         int byte = take_decoded(&part);
         if (byte < 0)
             return false;
-        all_bits |= byte;
         *(*out)++ = (char)(is_space ? ' ' : byte);
     }
     *length = *out - *start;
-    return all_bits < 0x80 || is_utf8(*start, *length);
+    return text_is_utf8((struct bytes){*start, *length});
 }
 
 static const char *parse_query(struct span rest, struct request_target *target)
